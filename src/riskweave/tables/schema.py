@@ -129,3 +129,12 @@ TABLES: dict[str, Table] = {
         ),
     )
 }
+
+# The table that holds the events of a level. Users and groups are not events.
+EVENT_TABLES = {
+    "transaction": "transactions",
+    "session": "sessions",
+    "post": "posts",
+    "stream": "streams",
+    "comment": "comments",
+}
