@@ -1,0 +1,1 @@
+"""The scoring service over HTTP and gRPC, in KServe's protocols."""
