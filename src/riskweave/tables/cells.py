@@ -15,6 +15,7 @@ from riskweave.tables.times import Reading, read_times, settle_date_order
 
 # How R, pandas and databases export a missing number or time. As an id or as text, each is itself.
 _MISSING = r"(?i)^(?:|na|n/a|#n/a|nan|nat|null|none|\\N)$"
+_NO_VALUE = "is blank or missing, but is required. Fill it in, or remove the row."
 _ROUNDED_ID = r"^[0-9][.,][0-9]+E\+[0-9]+$"
 
 
@@ -57,7 +58,7 @@ def convert(
         if kinds[name] == "id" and cell.name in source.not_ids:
             faults[name].append(Fault(source.not_ids[cell.name], limits.BAD_ID))
         if columns[name].required and name != "label":
-            faults[name].append(Fault(values.is_null(), "is required. Fill it in, or remove the row."))
+            faults[name].append(Fault(values.is_null(), _NO_VALUE))
         typed[name] = values if name in table.names else spell_column(values)
     for name, fault in _row_faults(table, typed):
         faults[name].append(fault)
@@ -177,11 +178,7 @@ def _report(source: Source, name: str, cell: pl.Series, faults: list[Fault], pro
         seen = mask if seen is None else mask | seen
         first = rows.head(SHOWN)
         messages = (
-            f"{source.place(row)}: {title} {_shown(value)} {fault.cause}"
+            f"{source.place(row)}: {title} {quote(value or '')} {fault.cause}"
             for row, value in zip(first, spell_column(cell.gather(first)), strict=True)
         )
         problems.add(messages, len(rows))
-
-
-def _shown(value: str | None) -> str:
-    return quote(value) if value and value.strip() else "is blank, and"

@@ -143,12 +143,7 @@ def _sort(table: Table, frame: pl.DataFrame) -> pl.DataFrame:
         return frame.sort("time", id_key_expr("id"))
     first = ("level", "id", "known_at", "label") if table.name == "labels" else ()
     names = dict.fromkeys([*first, *frame.columns])  # down, move and up are in alphabetical order
-    return frame.sort([_exactly(frame, name) for name in names if frame[name].null_count() < frame.height])
-
-
-def _exactly(frame: pl.DataFrame, name: str) -> pl.Expr:
-    """A column by position, since Polars takes a name like `*` as a pattern."""
-    return pl.nth(frame.get_column_index(name))
+    return frame.sort([name for name in names if frame[name].null_count() < frame.height])
 
 
 def _plain_bytes(column: pl.Series) -> Iterable[bytes]:

@@ -84,7 +84,7 @@ def _split_regular(body: str, header: _Header) -> tuple[pl.DataFrame, pl.Series]
             separator=header.separator,
             schema={str(index): pl.String for index in range(width)},
         )
-    except pl.exceptions.PolarsError:
+    except (pl.exceptions.PolarsError, OSError):
         return None
     spans = pl.repeat(1, cells.height, dtype=pl.Int64, eager=True)
     separators = cells.height * (width - 1)

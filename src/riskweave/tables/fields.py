@@ -169,8 +169,9 @@ def _iso(text: str, zone: ZoneInfo) -> int:
         moment = datetime.fromisoformat(text.upper())
     except ValueError:
         raise BadField(limits.BAD_TIME) from None
-    if "\0" in text:
-        raise BadField(limits.HAS_NUL)
+    # Python takes any character for the T, and so the offset in 2026-03-04+02:00 for a time of day.
+    if text[10 if text[4] == "-" else 8 :][:1] not in "Tt " or "\0" in text:
+        raise BadField(limits.BAD_TIME)
     if moment.tzinfo is None:
         moment = moment.replace(tzinfo=zone)
         if moment.utcoffset() != moment.replace(fold=1).utcoffset():

@@ -16,6 +16,7 @@ EPOCH_MS_BELOW = 10**14
 EPOCH_US_BELOW = 10**17
 
 OUTSIDE_FOLDER = re.compile(r"^[/\\~]|^[A-Za-z][A-Za-z0-9+.-]*:|(^|[/\\])\.\.([/\\]|$)")
+UNUSABLE_NAME = re.compile(r"(?s)\0|^\*$|^\^.*\$$")  # Polars takes `*` and `^...$` as patterns
 
 BAD_ID = "is not an id. Use text or a whole number, and text for one with over 15 digits."
 LONG_ID = f"is longer than {MAX_ID_LENGTH} characters. Use a shorter id, such as a hash."
@@ -26,6 +27,7 @@ LARGE_NUMBER = "is out of range. Numbers must be finite, and between -1e12 and 1
 BAD_TIME = "is not a time. Write it like 2026-03-04T10:30:00Z, or as epoch seconds."
 FAR_TIME = "is not between 1970 and 2200. Check the year, or the unit of an epoch number."
 UNCLEAR_LOCAL_TIME = "is skipped or repeated when the clocks change in {zone}. Write it with its UTC offset."
+AHEAD = "is more than five minutes ahead. Check the sender's clock and time zone."
 BAD_CHOICE = "is not one of {choices}."
 BAD_LABEL = "is not 0 or 1 (true, false, yes and no do too)."
 HALF_LABEL = "is only for level stream. Use 0 or 1."

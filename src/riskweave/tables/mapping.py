@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from riskweave.errors import InvalidInput
+from riskweave.tables.limits import UNUSABLE_NAME
 from riskweave.tables.options import TableOptions
 from riskweave.tables.problems import listing, quote
 from riskweave.tables.schema import Table
@@ -39,13 +40,15 @@ def map_columns(source: Source, table: Table, options: TableOptions, host: Table
     """`host` is the table that the file is mainly for, when labels ride along in it."""
     mapped = Mapped()
     used: set[str] = set()
-    claimed = _claimed(source, options) | set(host.names if host else ())
+    renames, taken = _renames_in_force(source, table, options)
+    taken |= set(host.names if host else ())
+    required = {column.name for column in table.columns if column.required}
     for name in (*table.names, *options.listed):
         theirs = options.columns.get(name)
-        column = find_column(source, theirs) if theirs else None
-        translate = theirs is None or column is not None
-        if column is None and (name == "id" or header_key(name) not in claimed):
-            column = find_column(source, name)
+        translate = theirs is None or name in renames
+        column = None
+        if name in renames or name in required or header_key(name) not in taken:
+            column = find_column(source, renames.get(name, name))
         if column is not None:
             used.add(column.name)
             if translate and name in options.values:
@@ -62,15 +65,21 @@ def map_columns(source: Source, table: Table, options: TableOptions, host: Table
     return mapped
 
 
-def _claimed(source: Source, options: TableOptions) -> set[str]:
-    """Headers that the mapping gives another meaning: their `status` may be our `kind`.
+def _renames_in_force(source: Source, table: Table, options: TableOptions) -> tuple[dict[str, str], set[str]]:
+    """The part of the mapping that fits this file, and the headers that it gives another meaning.
 
-    A file that needs none of the mapping has the standard names, and they mean what they say.
+    Their `status` may be our `kind`. But a file that has a standard name in place of a mapped one was written
+    to the standard, and its standard names mean what they say.
     """
     headers = {header_key(column.name) for column in source.columns}
-    if all(header_key(ours) in headers for ours in options.columns):
-        return set()
-    return {header_key(theirs) for theirs in options.columns.values()}
+    renames = {ours: theirs for ours, theirs in options.columns.items() if header_key(theirs) in headers}
+    if any(ours not in renames and header_key(ours) in headers for ours in options.columns):
+        renames = {
+            ours: theirs
+            for ours, theirs in renames.items()
+            if not (theirs in table.names and header_key(ours) in headers)
+        }
+    return renames, set(map(header_key, renames.values()))
 
 
 def _translate(column: pl.Series, values: dict[str, str | None]) -> pl.Series:
@@ -119,8 +128,7 @@ def _add_others(source: Source, reserved: set[str], used: set[str], mapped: Mapp
             continue
         if header_key(name) in keys:  # the mapping gave its name to another column
             name = f"original_{name}"
-        if name in mapped.cells or "\0" in name:
-            raise InvalidInput(
-                f"{source.name}: the column name {quote(name)} is repeated or broken. Rename it."
-            )
+        if name in mapped.cells or UNUSABLE_NAME.search(name):
+            cause = "is repeated" if name in mapped.cells else "cannot name a column"
+            raise InvalidInput(f"{source.name}: the header {quote(name)} {cause}. Rename it.")
         mapped.cells[name] = column

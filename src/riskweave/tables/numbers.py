@@ -6,8 +6,8 @@ from riskweave.tables import limits
 from riskweave.tables.problems import Fault
 from riskweave.tables.spelling import spell_column, without
 
-_CURRENCY = r"[A-Z]{0,2}\p{Sc}|^[A-Z]{3}|[A-Z]{3}$"
-_AFFIXED = r"^([+-]?)\s*(?:[A-Z]{0,2}\p{Sc}|[A-Z]{3})?\s*(.*?)\s*(?:\p{Sc}|[A-Z]{3})?$"
+_CURRENCY = r"[A-Z]{0,2}\p{Sc}|\b[A-Z]{3}\b"
+_AFFIXED = rf"^([+-]?)\s*(?:{_CURRENCY})?\s*(.*?)\s*(?:{_CURRENCY})?$"
 _GROUPING = r"[\s'\u2019]"
 
 

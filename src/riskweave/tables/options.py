@@ -1,9 +1,11 @@
 """How a user's files map onto the tables, and how their times and numbers are written."""
 
 import re
+from datetime import date
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+import polars as pl
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from riskweave.tables.limits import OUTSIDE_FOLDER
@@ -14,10 +16,12 @@ _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
 def _as_text(value: object) -> object:
+    if isinstance(value, date):
+        return value.isoformat()
     return spell(value) if isinstance(value, int | float) else value
 
 
-# YAML reads 1 and yes as a number and a truth value, where a file's cell is text.
+# YAML gives 1, yes and 2026-03-04 types of their own, where a file's cell is text.
 Cell = Annotated[str, BeforeValidator(_as_text)]
 
 
@@ -89,7 +93,8 @@ class ReadOptions(BaseModel):
     def _known_zone(cls, zone: str) -> str:
         try:
             ZoneInfo(zone)
-        except (ZoneInfoNotFoundError, ValueError, OSError):
+            pl.Series([0], dtype=pl.Datetime("us")).dt.replace_time_zone(zone)
+        except (ZoneInfoNotFoundError, ValueError, OSError, pl.exceptions.PolarsError):
             raise ValueError(f"{zone!r} is not a time zone. Use a name such as Europe/Berlin") from None
         return zone
 

@@ -33,8 +33,11 @@ class Problems:
     def raise_any(self) -> None:
         if not self.count:
             return
-        share = max(SHOWN // len(self._causes), 2) if len(self._causes) > 1 else SHOWN
-        lines = [message for messages in self._causes for message in messages[:share]][:SHOWN]
+        # Causes take turns, so that one bad column does not hide the others.
+        turns = sorted(
+            (turn, cause) for cause, found in enumerate(self._causes) for turn in range(len(found))
+        )
+        lines = [self._causes[cause][turn] for turn, cause in sorted(turns[:SHOWN], key=lambda pair: pair[1])]
         if self.count > len(lines):
             lines.append(f"... and {self.count - len(lines):,} more, {self.count:,} problems in all.")
         raise InvalidInput("\n".join(lines))

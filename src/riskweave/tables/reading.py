@@ -12,12 +12,13 @@ from riskweave.tables.cells import convert
 from riskweave.tables.dataset import Dataset, table_named
 from riskweave.tables.delimited import read_delimited
 from riskweave.tables.folders import Folder, format_of, stem_of
+from riskweave.tables.links import loose_ends
 from riskweave.tables.mapping import expected_headers, find_column, map_columns
 from riskweave.tables.options import ReadOptions
 from riskweave.tables.problems import Problems, counted, listing, quote
 from riskweave.tables.repeats import ROW, drop_repeats
 from riskweave.tables.schema import EVENT_TABLES, TABLES, Table
-from riskweave.tables.sources import Source, decode, read_jsonl, read_parquet
+from riskweave.tables.sources import Source, decode, read_jsonl, read_parquet, with_partitions
 
 _DEFAULTS = ReadOptions()
 
@@ -37,7 +38,9 @@ def read_dataset(
     frames = {name: reader.read(table) for name, table in TABLES.items() if name in wanted}
     reader.problems.raise_any()
     dataset = Dataset(frames, location=reader.folder.location)
-    dataset.notes = list(dict.fromkeys([*reader.notes, *reader.ignored(dataset), *_strays(dataset, wanted)]))
+    dataset.notes = list(
+        dict.fromkeys([*reader.notes, *reader.ignored(dataset), *loose_ends(dataset, wanted)])
+    )
     return dataset
 
 
@@ -68,10 +71,13 @@ class _Reader:
     def _label_host(self) -> Table | None:
         """The table whose file the labels are mapped onto. They follow it to its standard name."""
         file = self.options.table("labels").file
-        for name in EVENT_TABLES.values() if file else ():
-            if file in (self.options.table(name).file, *self.candidates[name]) or stem_of(file or "") == name:
-                if not self._mapped("labels") and self.candidates["labels"]:
-                    return None
+        if file is None:
+            return None
+        own = self.candidates["labels"]
+        for name in EVENT_TABLES.values():
+            if own == self.candidates[name] and own:
+                return TABLES[name]
+            if not own and (file == self.options.table(name).file or stem_of(file) == name):
                 self.candidates["labels"] = self.candidates[name]
                 return TABLES[name]
         return None
@@ -101,7 +107,7 @@ class _Reader:
         if table is self._host:
             self._kept[file] = source
         self.notes += source.notes
-        return source
+        return with_partitions(source)
 
     def read(self, table: Table) -> pl.DataFrame:
         options = self.options.table(table.name)
@@ -159,24 +165,3 @@ class _Reader:
         for entry in dict.fromkeys(chosen):
             unused += [f for f in self.folder.everything_under(entry) if not format_of(f) and f not in media]
         return [f"Ignored, since no table is read from them: {listing(unused)}."] if unused else []
-
-
-def _strays(dataset: Dataset, read: Iterable[str]) -> list[str]:
-    """Notes on rows about events that the set does not hold."""
-    references = [
-        (f"{level} label", dataset["labels"].filter(pl.col("level") == level)["id"], name)
-        for level, name in EVENT_TABLES.items()
-    ]
-    references += [(f"{name} row", dataset[name]["session"], "sessions") for name in ("touches", "motion")]
-    notes = []
-    for noun, ids, name in references:
-        if name not in read or not len(ids):
-            continue
-        known = dataset[name]["id"]
-        if name == "sessions" and noun != "session label":
-            known = pl.concat([known, dataset["transactions"]["session"].drop_nulls()])
-        if len(strays := ids.filter(~ids.is_in(known.implode()))):
-            notes.append(
-                f"{counted(len(strays), noun)} for ids that are not in {name}, such as {quote(strays[0])}."
-            )
-    return notes

@@ -79,8 +79,7 @@ class _RowParser:
 
         time = values[self.index[self.clock]]
         if time is not None and time > now_us + limits.MAX_AHEAD_US:
-            cause = "is more than five minutes ahead. Check the sender's clock and time zone."
-            raise _bad(self.clock, row[self.clock], cause)
+            raise _bad(self.clock, row[self.clock], limits.AHEAD)
         if self.span_end:
             start, end = values[self.index["start"]], values[self.index[self.span_end]]
             if start is not None and end is not None and start > end:
@@ -113,8 +112,13 @@ class _RowParser:
     def _check_name(self, name: object, options: TableOptions) -> None:
         """A near miss of a known name would be taken for another field, and the real one for absent."""
         try:
-            if not isinstance(name, str) or not name or name != name.strip():
-                raise BadField("is blank, or has spaces around it.")
+            if (
+                not isinstance(name, str)
+                or not name
+                or name != name.strip()
+                or limits.UNUSABLE_NAME.search(name)
+            ):
+                raise BadField("cannot name a field. Use a plain name, with no spaces around it.")
             check_text(name, limits.MAX_ID_LENGTH, f"is longer than {limits.MAX_ID_LENGTH} characters.")
         except BadField as cause:
             raise _BadRow(f": the field name {quote(name)} {cause}") from None

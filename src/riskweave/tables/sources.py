@@ -1,9 +1,12 @@
 """One file's cells as they were saved, each row with its place in the file."""
 
 import io
+import json
+import re
 from dataclasses import dataclass, field
 from itertools import chain
 from types import NoneType
+from urllib.parse import unquote
 
 import orjson
 import polars as pl
@@ -28,6 +31,16 @@ class Source:
 
     def place(self, row: int) -> str:
         return f"{self.name}, {self.unit} {self.lines[row]}"
+
+
+def with_partitions(source: Source) -> Source:
+    """Add the columns that Spark and Hive keep in folder names, such as `currency=EUR/`."""
+    for folder in source.name.split("/")[1:-1]:
+        key, is_partition, value = map(unquote, folder.partition("="))
+        if is_partition and all(column.name != key for column in source.columns):
+            cell = None if value == "__HIVE_DEFAULT_PARTITION__" else value
+            source.columns.append(pl.repeat(cell, len(source.lines), dtype=pl.String, eager=True).alias(key))
+    return source
 
 
 def decode(name: str, content: bytes, encoding: str) -> str:
@@ -60,7 +73,9 @@ def _decode_binary(column: pl.Series) -> pl.Series:
 
 
 def read_jsonl(name: str, text: str) -> Source:
-    lines = text.split("\n")
+    if re.match(r"\s*\[\s*[{\]]", text):
+        raise InvalidInput(f"{name}: is one JSON array. Write JSON Lines: one whole object on each line.")
+    lines = text.split("\n" if "\n" in text else "\r")
     numbers = [number for number, line in enumerate(lines, 1) if line and not line.isspace()]
     cells: dict[str, list[object]] = {}
     bad: list[str] = []
@@ -87,7 +102,7 @@ def read_jsonl(name: str, text: str) -> Source:
 
 def _row(name: str, number: int, line: str, bad: list[str]) -> dict[str, object]:
     try:
-        row = orjson.loads(line)
+        row = orjson.loads(_nan_as_null(line) if "NaN" in line else line)
     except orjson.JSONDecodeError as error:
         cause = f"is not valid JSON ({error.msg}, at character {error.pos + 1})"
     else:
@@ -96,6 +111,16 @@ def _row(name: str, number: int, line: str, bad: list[str]) -> dict[str, object]
         cause = "is not a JSON object"
     bad.append(f"{name}, line {number}: {quote(line.strip())} {cause}. Write one whole object on each line.")
     return {}
+
+
+def _nan_as_null(line: str) -> str:
+    """Python's json module writes a missing number as NaN, which is not JSON."""
+    try:
+        return json.dumps(
+            json.loads(line, parse_constant=lambda word: None if word == "NaN" else float(word))
+        )
+    except (ValueError, RecursionError):
+        return line
 
 
 def _typed(key: str, values: list) -> pl.Series | None:

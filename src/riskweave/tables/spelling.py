@@ -14,6 +14,7 @@ TRUTH_WORDS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false
 
 # pandas writes a column of integers with gaps as 7.0.
 _WHOLE = re.compile(r"^(0|-?[1-9][0-9]*)\.0$")
+_YEAR_10000 = {"ms": 253_402_300_800_000, "us": 253_402_300_800_000_000, "ns": 2**63 - 1}
 _GAPS = re.compile(r"[\s_-]+")
 
 
@@ -57,9 +58,7 @@ def spell_column(column: pl.Series) -> pl.Series:
     if dtype.is_nested() or dtype == pl.Object:
         return pl.Series(column.name, [spell(value) for value in column.to_list()], pl.String)
     if isinstance(dtype, pl.Datetime):
-        if dtype.time_zone is None:
-            return column.dt.to_string("%Y-%m-%dT%H:%M:%S%.f")
-        return column.dt.convert_time_zone("UTC").dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
+        return _spell_times(column, dtype)
     if dtype == pl.Duration:
         return column.dt.to_string("iso")
     if dtype == pl.Binary:
@@ -79,6 +78,15 @@ def without(column: pl.Series, mask: pl.Series) -> pl.Series:
     if not mask.any():
         return column
     return pl.select(pl.when(mask).then(None).otherwise(column).alias(column.name)).to_series()
+
+
+def _spell_times(column: pl.Series, dtype: pl.Datetime) -> pl.Series:
+    """A time saved in the wrong unit can lie beyond any calendar, and is spelled as its number."""
+    ticks = column.to_physical()
+    far = ~ticks.is_between(-_YEAR_10000[dtype.time_unit], _YEAR_10000[dtype.time_unit])
+    near = without(ticks, far).cast(pl.Datetime(dtype.time_unit))
+    text = near.dt.to_string("%Y-%m-%dT%H:%M:%S%.f" + ("Z" if dtype.time_zone else ""))
+    return text.fill_null(ticks.cast(pl.String)) if far.any() else text
 
 
 def _spell_numbers(column: pl.Series) -> pl.Series:

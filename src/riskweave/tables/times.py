@@ -11,6 +11,7 @@ _MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
 )
+_MONTH_NAMES = {n: name.title() for n, name in enumerate(_MONTHS, 1)}
 _MONTH_NUMBERS = {name[:length]: n for n, name in enumerate(_MONTHS, 1) for length in (3, 4, len(name))}
 
 _DAY = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}"
@@ -55,9 +56,15 @@ def settle_date_order(columns: list[pl.Series], option: str | None) -> str | Non
 def read_times(column: pl.Series, zone: str, order: str | None, order_is_set: bool) -> Reading:
     """A column as instants, null where it is blank or at fault."""
     dtype = column.dtype
-    if isinstance(dtype, pl.Datetime) and dtype.time_zone:
-        micros, faults = column.dt.epoch("us"), []
-    elif dtype in (pl.Datetime, pl.Date):
+    faults: list[Fault]
+    if isinstance(dtype, pl.Datetime):
+        ticks = column.to_physical()
+        if dtype.time_unit == "ms":
+            ticks = ticks.clip(-(10**15), 10**15) * 1000  # clipped so that it cannot wrap into range
+        elif dtype.time_unit == "ns":
+            ticks //= 1000
+        micros, faults = _localise(ticks.cast(pl.Datetime("us")), "UTC" if dtype.time_zone else zone)
+    elif dtype == pl.Date:
         micros, faults = _localise(column.cast(pl.Datetime("us")), zone)
     elif dtype.is_integer() or dtype.is_float():
         micros, faults = _read_numeric(column.fill_nan(None) if dtype.is_float() else column, zone)
@@ -178,7 +185,11 @@ def _read_written(text: pl.Series, zone: str, order: str | None, order_is_set: b
     read = parts.select(
         clock=clock,
         offset_us=pl.coalesce(offset * 60_000_000, pl.when(pl.col("utc").is_not_null()).then(0)),
-        either=all_digits & (first != second) & pl.lit(order is None),
+        either=pl.when(all_digits & (first != second) & pl.lit(order is None)).then(
+            pl.format(
+                "{} or {}", *(part.replace_strict(_MONTH_NAMES, default=None) for part in (first, second))
+            )
+        ),
         year_unclear=all_digits & (year_digits == 2) & (pl.col("gap") == "-") & pl.lit(not order_is_set),
         swapped=all_digits & (month > 12) & (day <= 12),
     ).with_columns(pl.col(pl.Boolean).fill_null(False))
@@ -186,11 +197,15 @@ def _read_written(text: pl.Series, zone: str, order: str | None, order_is_set: b
     micros, faults = _localise(without(read["clock"], read["offset_us"].is_not_null()), zone)
     micros = micros.fill_null(read["clock"].dt.epoch("us") - read["offset_us"])
     mend = "Set `date_order: dmy` or `mdy`."
+    either = read["either"]
     lead = "month" if order == "mdy" else "day"
     return micros, [
         Fault(read["swapped"], f"does not have the {lead} first. Use one order in a file. {mend}"),
         Fault(text.is_not_null() & read["clock"].is_null(), limits.BAD_TIME),
-        Fault(read["either"], f"could have the day or the month first. {mend}"),
+        *(
+            Fault(either == months, f"could be {months}. {mend}")
+            for months in either.drop_nulls().unique(maintain_order=True)
+        ),
         Fault(read["year_unclear"], f"could have the year first or last. Write it in full, or: {mend}"),
         *faults,
     ]

@@ -56,7 +56,9 @@ def _decode(texts: list[str | None]) -> list[pl.Series]:
         return []
     chunks = []
     for start in range(0, len(texts), _CHUNK_ROWS):
-        fields = [orjson.loads(text) if text else {} for text in texts[start : start + _CHUNK_ROWS]]
+        fields: list[dict[str, str]] = [
+            orjson.loads(text or "{}") for text in texts[start : start + _CHUNK_ROWS]
+        ]
         names = set(chain.from_iterable(fields)) or {""}  # a frame with no column has no height
         columns = [pl.Series(name, [row.get(name) for row in fields], pl.String) for name in names]
         chunks.append(pl.DataFrame(columns).with_row_index(" row").drop("", strict=False))

@@ -71,9 +71,10 @@ class FrameWriter:
         if self._schema is None:
             self._schema = frame.schema
         elif frame.schema != self._schema:
-            if set(frame.columns) != set(self._schema):
-                raise ValueError(f"a chunk has the columns {frame.columns}, not {self._schema.names()}")
-            frame = pl.DataFrame([frame[name].cast(dtype) for name, dtype in self._schema.items()])
+            frame = pl.concat([pl.DataFrame(schema=self._schema), frame], how="diagonal_relaxed")
+            typed = self._suffix == ".parquet"
+            if frame.columns != self._schema.names() or (typed and frame.schema != self._schema):
+                raise ValueError(f"a chunk with {frame.schema} does not fit the first, with {self._schema}")
         if self._suffix == ".parquet":
             self._write_parquet(frame)
         elif self._suffix == ".csv":
