@@ -181,9 +181,7 @@ def test_changes_in_a_newer_format_ask_for_an_upgrade(registry, mlflow):
 def test_a_copied_home_neither_reads_nor_writes_the_original(registry, settings, three_versions, bundle):
     before = sorted(three_versions.rglob("*"))
     add(registry, bundle, "f4")
-    assert [registry.fetch(v).is_relative_to(settings.home) for v in registry.versions("payments")] == [
-        True
-    ] * 4
+    assert [registry.fetch(v).is_relative_to(settings.home) for v in registry.versions("payments")] == [True] * 4
     assert sorted(three_versions.rglob("*")) == before
 
 
@@ -230,9 +228,7 @@ def test_a_database_address_is_not_taken_for_a_server(tmp_path):
 def test_a_real_server_holds_the_registry_and_fetched_bundles_outlive_it(tmp_path, bundle, capfd):
     port = free_port()
     url = f"http://127.0.0.1:{port}"
-    command = (
-        f"-m mlflow server --host 127.0.0.1 --port {port} --workers 1 --backend-store-uri sqlite:///m.db"
-    )
+    command = f"-m mlflow server --host 127.0.0.1 --port {port} --workers 1 --backend-store-uri sqlite:///m.db"
     server = subprocess.Popen(
         [sys.executable, *command.split()],
         cwd=tmp_path,

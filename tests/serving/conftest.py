@@ -24,9 +24,7 @@ def start(tmp_path):
             http = stack.enter_context(httpx.Client(base_url=addresses.http, timeout=60, verify=False))
             channel = stack.enter_context(grpc.insecure_channel(addresses.grpc))
             stub = GRPCInferenceServiceStub(channel)
-            return SimpleNamespace(
-                service=service, addresses=addresses, http=http, channel=channel, grpc=stub
-            )
+            return SimpleNamespace(service=service, addresses=addresses, http=http, channel=channel, grpc=stub)
 
         yield start
 

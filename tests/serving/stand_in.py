@@ -64,9 +64,7 @@ class StandInService:
         }
         if self.log.setdefault(decision["decision_id"], decision) != decision:
             raise Conflict(f"{id} is stored with other content.")
-        return (
-            decision | {"rationale": {"text": "Large.", "source": "reasons"}} if request.explain else decision
-        )
+        return decision | {"rationale": {"text": "Large.", "source": "reasons"}} if request.explain else decision
 
     def add_events(self, instances):
         self.events += instances

@@ -70,8 +70,7 @@ def test_grpc_follows_the_same_rules(start, tokens_file):
         return method.future(request, metadata=tuple(bearer(name).items())).code().name
 
     assert [
-        code(stub.ModelInfer, infer_request(payment("t1")), n)
-        for n in (None, "unknown", "disputes", "checkout")
+        code(stub.ModelInfer, infer_request(payment("t1")), n) for n in (None, "unknown", "disputes", "checkout")
     ] == [
         "UNAUTHENTICATED",
         "UNAUTHENTICATED",

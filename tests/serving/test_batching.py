@@ -85,10 +85,7 @@ def test_a_full_queue_refuses_at_once_and_recovers(start, pool, limits):
     answers = enqueue(server, pool, ("a",), ("b",))
     refused = predict(server.http, "c")
     assert (refused.status_code, refused.headers["retry-after"]) == (429, "1")
-    assert (
-        server.grpc.ModelInfer.future(infer_request(payment("c"))).code()
-        == grpc.StatusCode.RESOURCE_EXHAUSTED
-    )
+    assert server.grpc.ModelInfer.future(infer_request(payment("c"))).code() == grpc.StatusCode.RESOURCE_EXHAUSTED
     server.service.open.set()
     assert [answer.result().status_code for answer in answers] == [200, 200]
     assert predict(server.http, "c").status_code == 200

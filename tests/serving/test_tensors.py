@@ -16,9 +16,7 @@ INFER = "/v2/models/payments/infer"
 
 def request(*elements, **changes):
     data = [json.dumps(element) for element in elements]
-    return {
-        "inputs": [{"name": "instances", "datatype": "BYTES", "shape": [len(data)], "data": data} | changes]
-    }
+    return {"inputs": [{"name": "instances", "datatype": "BYTES", "shape": [len(data)], "data": data} | changes]}
 
 
 def ids(answer):
@@ -61,10 +59,7 @@ def test_one_element_may_hold_every_instance_and_a_shape_may_be_a_column(server)
 def test_only_the_serving_version_can_be_named(server):
     assert server.http.get("/v2/models/payments").json()["versions"] == ["1"]
     assert ids(server.http.post("/v2/models/payments/versions/1/infer", json=request(payment("a")))) == ["a"]
-    assert (
-        server.http.post("/v2/models/payments/versions/2/infer", json=request(payment("a"))).status_code
-        == 404
-    )
+    assert server.http.post("/v2/models/payments/versions/2/infer", json=request(payment("a"))).status_code == 404
 
 
 def test_a_misshapen_tensor_is_refused_with_the_reason(server):

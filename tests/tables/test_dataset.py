@@ -54,10 +54,7 @@ def test_an_absent_table_is_empty_and_typed():
 
 def test_the_fingerprint_is_stable_across_releases_and_row_orders():
     assert Dataset(FRAMES).fingerprint() == "c4b92bf0c2c0a21da575f6a9998558dd"
-    assert (
-        Dataset({name: f.reverse() for name, f in FRAMES.items()}).fingerprint()
-        == Dataset(FRAMES).fingerprint()
-    )
+    assert Dataset({name: f.reverse() for name, f in FRAMES.items()}).fingerprint() == Dataset(FRAMES).fingerprint()
 
 
 def test_the_fingerprint_sees_where_values_begin_and_are_missing():

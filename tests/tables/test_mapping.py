@@ -77,9 +77,7 @@ def test_a_number_feature_must_be_a_number(refusal):
 
 
 def test_a_missing_mapped_column_is_named(read, refusal):
-    assert 'account (mapped to "Customer")' in refusal(
-        {"export.csv": EXPORT.replace("Customer", "X")}, tables=TABLES
-    )
+    assert 'account (mapped to "Customer")' in refusal({"export.csv": EXPORT.replace("Customer", "X")}, tables=TABLES)
     notes = read({"export.csv": EXPORT.replace(";card;", ";pan;")}, tables=TABLES).notes
     assert 'export.csv: has no column "card", so card is absent.' in notes
 

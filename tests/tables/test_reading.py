@@ -21,9 +21,7 @@ ROW = {"id": [1], "time": [MOMENT], "account": ["a"], "amount": [1.0]}
 def test_columns_come_in_schema_order_then_the_others_as_text(read):
     text = f"zone,amount,Age,id,time,account,currency,empty,vip\nnull,5,41.0,1,{T},007, eur ,,True\n"
     frame = read({"transactions.csv": text})["transactions"]
-    assert frame.schema == pl.Schema(
-        TABLES["transactions"].dtypes | dict.fromkeys(["Age", "vip", "zone"], pl.String)
-    )
+    assert frame.schema == pl.Schema(TABLES["transactions"].dtypes | dict.fromkeys(["Age", "vip", "zone"], pl.String))
     assert frame.row(0) == ("1", MOMENT, "007", 5.0, None, "EUR", *[None] * 6, "41", "true", "null")
 
 
@@ -50,9 +48,7 @@ def test_csv_as_people_save_it_gives_the_clean_result(read, text):
 
 
 def test_every_format_gives_the_same_data_set(read):
-    frame = pl.DataFrame(
-        {"id": [1, 2], "time": [MOMENT] * 2, "account": ["007", "NA"], "amount": [57.16, -3]}
-    )
+    frame = pl.DataFrame({"id": [1, 2], "time": [MOMENT] * 2, "account": ["007", "NA"], "amount": [57.16, -3]})
     lines = frame.with_columns(pl.lit(T).alias("time")).write_ndjson()
     typed = frame.with_columns(
         pl.col("id").cast(pl.Float64),
@@ -215,8 +211,7 @@ def test_whatever_is_left_out_or_odd_is_noted(read):
     dataset = read(
         {
             "transactions.csv": f"{CLEAN}1,{T},007,57.160\n",
-            "labels.csv": "level,id,label,known_at\ntransaction,9,1,\ntransaction,1,,\n"
-            "transaction,2,1,2026-01-01",
+            "labels.csv": "level,id,label,known_at\ntransaction,9,1,\ntransaction,1,,\ntransaction,2,1,2026-01-01",
             "touches.csv": f"session,time,action,x\ns,{T},up\n",
             "streams.csv": f"id,time,media\n1,{T},streams/1.mp4\n",
             "streams/1.mp4": b"",

@@ -26,9 +26,7 @@ def parse(instance, options=OPTIONS):
 def test_a_row_becomes_a_tuple_in_schema_order():
     row = PAYMENT | {"id": 7, "currency": "eur", "z": 2.0, "age": "1.50", "vip": True, "gone": None}
     assert parse({"transactions": [row], "labels": [LABEL]}) == {
-        "transactions": [
-            ("7", NOW, "a1", 57.16, None, "EUR", *[None] * 6, '{"age":"1.5","vip":"true","z":"2"}')
-        ],
+        "transactions": [("7", NOW, "a1", 57.16, None, "EUR", *[None] * 6, '{"age":"1.5","vip":"true","z":"2"}')],
         "labels": [("post", "1", 1.0, None, None, None, None, None)],
     }
 
@@ -119,9 +117,7 @@ def random_time(rng, earliest):
     micros = earliest + rng.randrange(3) * 10**9 + rng.choice([0, 123_000, 123_456])
     moment = datetime.fromtimestamp(micros / 1e6, UTC)
     local = moment.astimezone(ZoneInfo(SETTINGS["timezone"]))
-    return rng.choice(
-        [micros, micros / 1e6, moment.isoformat(), local.isoformat(), local.isoformat(" ")[:-6]]
-    )
+    return rng.choice([micros, micros / 1e6, moment.isoformat(), local.isoformat(), local.isoformat(" ")[:-6]])
 
 
 def random_row(rng, table, number):
@@ -158,9 +154,7 @@ def test_requests_and_files_of_every_format_agree(read, tmp_path, seed):
     parsed = parse(instance)
     requested = Dataset({name: to_frame(name, rows) for name, rows in parsed.items()})
 
-    shuffled = {
-        f"{name}.jsonl": "\n".join(map(json.dumps, rng.sample(rows, 40))) for name, rows in instance.items()
-    }
+    shuffled = {f"{name}.jsonl": "\n".join(map(json.dumps, rng.sample(rows, 40))) for name, rows in instance.items()}
     from_files = read(shuffled, **SETTINGS)
     for name, rows in parsed.items():
         assert set(to_tuples(name, from_files[name])) == set(rows)

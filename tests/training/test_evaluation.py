@@ -60,9 +60,7 @@ def test_without_both_classes_there_are_no_metrics(labels):
 
 
 def test_unknown_and_suspicious_rows_are_left_out():
-    assert measure(np.append(LABELS, [0.5, np.nan]), np.append(SCORES, [0.99, 0.98])) == measure(
-        LABELS, SCORES
-    )
+    assert measure(np.append(LABELS, [0.5, np.nan]), np.append(SCORES, [0.99, 0.98])) == measure(LABELS, SCORES)
 
 
 def test_scores_that_are_not_numbers_are_refused():
@@ -103,9 +101,7 @@ def test_an_evaluation_survives_json_even_after_a_diverged_epoch():
         blend={"network": 1.0},
         periods={"test": (datetime(2025, 1, 1, tzinfo=UTC), datetime(2025, 2, 1, tzinfo=UTC))},
         levels=[
-            LevelReport(
-                level="session", review_threshold=0.5, splits={"test": {"blend": measure(LABELS, SCORES)}}
-            )
+            LevelReport(level="session", review_threshold=0.5, splits={"test": {"blend": measure(LABELS, SCORES)}})
         ],
         losses={"supervised": [(0.5, 0.6), (0.4, float("nan"))]},
     )

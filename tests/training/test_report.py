@@ -71,9 +71,7 @@ def test_members_stand_side_by_side_with_test_figures_first(run):
     text, splits = Page(*run).text, run[0].levels[0].splits
     places = []
     for split in ("test", "gate", "validation"):
-        values = (
-            f"{splits[split][member].average_precision:.3f}" for member in ("network", "trees", "blend")
-        )
+        values = (f"{splits[split][member].average_precision:.3f}" for member in ("network", "trees", "blend"))
         places.append(text.index(f"Ranking network trees blend Average precision {' '.join(values)}"))
     assert places == sorted(places)
 

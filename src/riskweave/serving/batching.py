@@ -74,9 +74,7 @@ class Batcher:
         """The longest waiting requests that fit in a batch, by family, in their order of arrival."""
         batches: dict[str, list[_Job]] = {}
         rows = 0
-        while self._waiting and (
-            not batches or rows + self._waiting[0].request.rows <= self._limits.batch_rows
-        ):
+        while self._waiting and (not batches or rows + self._waiting[0].request.rows <= self._limits.batch_rows):
             job = self._waiting.popleft()
             rows += job.request.rows
             batches.setdefault(job.request.family, []).append(job)

@@ -27,9 +27,7 @@ class Metrics:
         # Finding a labelled series costs more than updating it, hence the caches.
         self._requests = cache(counter("requests", "Requests answered.", "route", "status").labels)
         self._latency = cache(histogram("request_seconds", "Time to answer.", "route", _SECONDS).labels)
-        self._batch_requests = cache(
-            histogram("batch_requests", "Requests a batch.", "family", _SIZES).labels
-        )
+        self._batch_requests = cache(histogram("batch_requests", "Requests a batch.", "family", _SIZES).labels)
         self._batch_rows = cache(histogram("batch_rows", "Rows a batch.", "family", _SIZES).labels)
         self._batch_time = cache(histogram("batch_seconds", "Time a batch.", "family", _SECONDS).labels)
         self._decisions = cache(

@@ -60,9 +60,7 @@ def _operation(route: Route) -> Schema:
 
 
 def _requests() -> dict[str, Schema]:
-    example = {
-        "transactions": [{"id": "t1", "time": "2027-01-02T10:00:00Z", "account": "a1", "amount": 57.16}]
-    }
+    example = {"transactions": [{"id": "t1", "time": "2027-01-02T10:00:00Z", "account": "a1", "amount": 57.16}]}
     events = {name: _list(_ref(name)) for name in TABLES if name != "labels"}
     labels = _object({"labels": _list(_ref("labels"))})
     return {name: _row(table) for name, table in TABLES.items()} | {
@@ -126,9 +124,7 @@ def _inference_protocol() -> dict[str, Schema]:
     parameters = _object({}, {"explain": _BOOLEAN, "binary_data_output": _BOOLEAN})
     model = {"name": _TEXT, "platform": _TEXT, "versions": _list(_TEXT)}
     return {
-        "InferRequest": _object(
-            {"inputs": tensors(INPUT, _ref("Instance"))}, {"id": _TEXT, "parameters": parameters}
-        ),
+        "InferRequest": _object({"inputs": tensors(INPUT, _ref("Instance"))}, {"id": _TEXT, "parameters": parameters}),
         "InferResponse": _object(
             {"model_name": _TEXT, "id": _TEXT, "outputs": tensors(OUTPUT, _list(_ref("Decision")))}
         ),

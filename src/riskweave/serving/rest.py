@@ -19,9 +19,7 @@ _JSON_LENGTH = b"inference-header-content-length"
 
 
 class Endpoints:
-    def __init__(
-        self, service: "Service", plane: Plane, threads: Threads, limits: Limits, metrics: Metrics
-    ) -> None:
+    def __init__(self, service: "Service", plane: Plane, threads: Threads, limits: Limits, metrics: Metrics) -> None:
         self._service = service
         self._plane = plane
         self._threads = threads
@@ -136,9 +134,7 @@ class Endpoints:
 
     async def metrics(self, call: Call) -> Reply:
         """Prometheus metrics."""
-        return Reply(
-            self._metrics.render(), ((b"content-type", b"text/plain; version=0.0.4; charset=utf-8"),)
-        )
+        return Reply(self._metrics.render(), ((b"content-type", b"text/plain; version=0.0.4; charset=utf-8"),))
 
     async def openapi(self, call: Call) -> dict[str, Any]:
         """This document."""

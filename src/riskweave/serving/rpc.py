@@ -51,9 +51,7 @@ class _Servicer(InferenceServicer):
         self._plane.check_version(request.name, request.version)
         return await super().ModelReady(request, client)
 
-    async def ModelMetadata(
-        self, request: pb.ModelMetadataRequest, client: Client
-    ) -> pb.ModelMetadataResponse:
+    async def ModelMetadata(self, request: pb.ModelMetadataRequest, client: Client) -> pb.ModelMetadataResponse:
         self._plane.check_version(request.name, request.version)
         return pb.ModelMetadataResponse(**await self._plane.model_metadata(request.name))
 
@@ -67,9 +65,7 @@ class _Servicer(InferenceServicer):
         elements = tensors.unpack(raw[0]) if raw else list(tensor.contents.bytes_contents)
         items = tensors.read_instances(tensor.datatype, list(tensor.shape), elements)
         explain = "explain" in parameters and parameters["explain"].bool_param
-        predictions = await self._plane.decide(
-            client, family, Instances(items, sum(map(len, elements))), explain
-        )
+        predictions = await self._plane.decide(client, family, Instances(items, sum(map(len, elements))), explain)
 
         elements = [tensors.dump_json(decisions) for decisions in predictions]
         response = pb.ModelInferResponse(model_name=family, id=request.id)

@@ -38,9 +38,7 @@ class Addresses:
     grpc: str  # HOST:PORT, as gRPC clients take it
 
 
-def serve(
-    settings: Settings, *, host: str = "127.0.0.1", port: int = 8080, grpc_port: int | None = None
-) -> None:
+def serve(settings: Settings, *, host: str = "127.0.0.1", port: int = 8080, grpc_port: int | None = None) -> None:
     """Serve every family's champion until SIGTERM or SIGINT, then answer what is in flight and return."""
     # Loading the models takes seconds, so first find the mistakes that take none.
     address = ports.resolve(host)
@@ -89,9 +87,7 @@ def running(
 
         def run() -> None:
             try:
-                uvloop.run(
-                    _run(service, access, limits or Limits(), metrics, listener, grpc_port, started, stop)
-                )
+                uvloop.run(_run(service, access, limits or Limits(), metrics, listener, grpc_port, started, stop))
             except BaseException as error:
                 if started.done():
                     raise
@@ -145,9 +141,7 @@ async def _run(
         await batcher.close()
 
 
-def _repeat(
-    what: str, refresh: Callable[[], None], every_s: float, stop: threading.Event, metrics: Metrics
-) -> None:
+def _repeat(what: str, refresh: Callable[[], None], every_s: float, stop: threading.Event, metrics: Metrics) -> None:
     """Refresh until stopped. A failure is logged when it begins, and serving goes on as before."""
     failures, failing = metrics.refresh_failures.labels(what), None
     while not stop.wait(every_s):

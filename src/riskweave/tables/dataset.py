@@ -105,9 +105,7 @@ class Dataset:
         make_folder(folder)
         if not is_remote(folder) or open_location(folder)[0].exists(str(folder)):
             found = Folder.open(folder)
-            others = [
-                name for name in found.entries if stem_of(name) in TABLES and name not in files.values()
-            ]
+            others = [name for name in found.entries if stem_of(name) in TABLES and name not in files.values()]
             if stale := [name for name in others if found.files(name)]:
                 raise InvalidInput(
                     f"{folder} already holds {listing(stale)}, which would be read as part of this data set. "

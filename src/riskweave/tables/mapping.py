@@ -87,9 +87,7 @@ def _translate(column: pl.Series, values: dict[str, str | None]) -> pl.Series:
     text = tidy_column(spell_column(column))
     exact = {tidy(theirs): ours for theirs, ours in values.items()}
     folded = {theirs and theirs.casefold(): ours for theirs, ours in exact.items()}
-    swaps = {
-        value: exact.get(value, folded.get(value and value.casefold(), value)) for value in text.unique()
-    }
+    swaps = {value: exact.get(value, folded.get(value and value.casefold(), value)) for value in text.unique()}
     return text.replace_strict(swaps, return_dtype=pl.String) if swaps else text
 
 
@@ -104,8 +102,7 @@ def _check_required(source: Source, table: Table, options: TableOptions, mapped:
     if not missing:
         return
     wanted = ", ".join(
-        f"{name} (mapped to {quote(options.columns[name])})" if name in options.columns else name
-        for name in missing
+        f"{name} (mapped to {quote(options.columns[name])})" if name in options.columns else name for name in missing
     )
     mend = f"columns: {{{missing[0]}: YOUR_COLUMN}}"
     if missing[0] == "level":

@@ -34,9 +34,7 @@ class Problems:
         if not self.count:
             return
         # Causes take turns, so that one bad column does not hide the others.
-        turns = sorted(
-            (turn, cause) for cause, found in enumerate(self._causes) for turn in range(len(found))
-        )
+        turns = sorted((turn, cause) for cause, found in enumerate(self._causes) for turn in range(len(found)))
         lines = [self._causes[cause][turn] for turn, cause in sorted(turns[:SHOWN], key=lambda pair: pair[1])]
         if self.count > len(lines):
             lines.append(f"... and {self.count - len(lines):,} more, {self.count:,} problems in all.")

@@ -38,9 +38,7 @@ def read_dataset(
     frames = {name: reader.read(table) for name, table in TABLES.items() if name in wanted}
     reader.problems.raise_any()
     dataset = Dataset(frames, location=reader.folder.location)
-    dataset.notes = list(
-        dict.fromkeys([*reader.notes, *reader.ignored(dataset), *loose_ends(dataset, wanted)])
-    )
+    dataset.notes = list(dict.fromkeys([*reader.notes, *reader.ignored(dataset), *loose_ends(dataset, wanted)]))
     return dataset
 
 
@@ -137,9 +135,7 @@ class _Reader:
             return pl.DataFrame()
         return self._merge(table, frames)
 
-    def _convert(
-        self, source: Source, table: Table, cells: dict[str, pl.Series]
-    ) -> tuple[Source, pl.DataFrame]:
+    def _convert(self, source: Source, table: Table, cells: dict[str, pl.Series]) -> tuple[Source, pl.DataFrame]:
         frame = convert(source, table, cells, self.options, self.problems)
         return Source(source.name, [], source.lines, source.unit), frame
 

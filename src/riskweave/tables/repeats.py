@@ -22,9 +22,7 @@ def drop_repeats(
     distinct = frame.unique(content, keep="first", maintain_order=True)
     if repeats := frame.height - distinct.height:
         first = frame.filter(~pl.col(ROW).is_in(distinct[ROW].implode()))[ROW][0]
-        notes.append(
-            f"{table.name}: {counted(repeats, 'exact duplicate row')} counted once ({place(first)})."
-        )
+        notes.append(f"{table.name}: {counted(repeats, 'exact duplicate row')} counted once ({place(first)}).")
 
     if table.keyed:
         later = distinct.filter(~pl.col("id").is_first_distinct())

@@ -112,12 +112,7 @@ class _RowParser:
     def _check_name(self, name: object, options: TableOptions) -> None:
         """A near miss of a known name would be taken for another field, and the real one for absent."""
         try:
-            if (
-                not isinstance(name, str)
-                or not name
-                or name != name.strip()
-                or limits.UNUSABLE_NAME.search(name)
-            ):
+            if not isinstance(name, str) or not name or name != name.strip() or limits.UNUSABLE_NAME.search(name):
                 raise BadField("cannot name a field. Use a plain name, with no spaces around it.")
             check_text(name, limits.MAX_ID_LENGTH, f"is longer than {limits.MAX_ID_LENGTH} characters.")
         except BadField as cause:

@@ -116,9 +116,7 @@ def _row(name: str, number: int, line: str, bad: list[str]) -> dict[str, object]
 def _nan_as_null(line: str) -> str:
     """Python's json module writes a missing number as NaN, which is not JSON."""
     try:
-        return json.dumps(
-            json.loads(line, parse_constant=lambda word: None if word == "NaN" else float(word))
-        )
+        return json.dumps(json.loads(line, parse_constant=lambda word: None if word == "NaN" else float(word)))
     except (ValueError, RecursionError):
         return line
 

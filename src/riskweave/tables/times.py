@@ -92,9 +92,7 @@ def _read_numeric(column: pl.Series, zone: str) -> Reading:
         return column.cast(pl.Int64).clear(len(column)), [Fault(column.is_not_null(), cause)]
     for digits, clock_format in _COMPACT.items():
         if len(present) and present.is_between(1.97 * 10 ** (digits - 1), 2.2 * 10 ** (digits - 1)).all():
-            clock = spell_column(column).str.to_datetime(
-                f"%Y%m%d{clock_format}", time_unit="us", strict=False
-            )
+            clock = spell_column(column).str.to_datetime(f"%Y%m%d{clock_format}", time_unit="us", strict=False)
             if clock.null_count() == column.null_count():
                 return _localise(clock, zone)
 
@@ -108,9 +106,7 @@ def _read_numeric(column: pl.Series, zone: str) -> Reading:
     )
     number = size if column.dtype.is_float() else column.cast(pl.Int64, strict=False).clip(-1)
     scaled = (pl.lit(number) * scale).round().cast(pl.Int64).fill_null(pl.lit(size).cast(pl.Int64))
-    return pl.select(
-        pl.when(size < limits.EPOCH_US_BELOW).then(scaled).otherwise(scaled // 1000)
-    ).to_series(), []
+    return pl.select(pl.when(size < limits.EPOCH_US_BELOW).then(scaled).otherwise(scaled // 1000)).to_series(), []
 
 
 def _read_text(text: pl.Series, zone: str, order: str | None, order_is_set: bool) -> Reading:
@@ -186,9 +182,7 @@ def _read_written(text: pl.Series, zone: str, order: str | None, order_is_set: b
         clock=clock,
         offset_us=pl.coalesce(offset * 60_000_000, pl.when(pl.col("utc").is_not_null()).then(0)),
         either=pl.when(all_digits & (first != second) & pl.lit(order is None)).then(
-            pl.format(
-                "{} or {}", *(part.replace_strict(_MONTH_NAMES, default=None) for part in (first, second))
-            )
+            pl.format("{} or {}", *(part.replace_strict(_MONTH_NAMES, default=None) for part in (first, second)))
         ),
         year_unclear=all_digits & (year_digits == 2) & (pl.col("gap") == "-") & pl.lit(not order_is_set),
         swapped=all_digits & (month > 12) & (day <= 12),

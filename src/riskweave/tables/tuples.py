@@ -42,8 +42,7 @@ def _encode(others: list[pl.Series], height: int) -> list[str | None]:
     if not others:
         return [None] * height
     pairs = (
-        pl.when(column.is_not_null()).then(column.to_frame().to_struct().struct.json_encode())
-        for column in others
+        pl.when(column.is_not_null()).then(column.to_frame().to_struct().struct.json_encode()) for column in others
     )
     joined = pl.concat_str(
         (pair.str.strip_prefix("{").str.strip_suffix("}") for pair in pairs), separator=",", ignore_nulls=True
@@ -56,9 +55,7 @@ def _decode(texts: list[str | None]) -> list[pl.Series]:
         return []
     chunks = []
     for start in range(0, len(texts), _CHUNK_ROWS):
-        fields: list[dict[str, str]] = [
-            orjson.loads(text or "{}") for text in texts[start : start + _CHUNK_ROWS]
-        ]
+        fields: list[dict[str, str]] = [orjson.loads(text or "{}") for text in texts[start : start + _CHUNK_ROWS]]
         names = set(chain.from_iterable(fields)) or {""}  # a frame with no column has no height
         columns = [pl.Series(name, [row.get(name) for row in fields], pl.String) for name in names]
         chunks.append(pl.DataFrame(columns).with_row_index(" row").drop("", strict=False))

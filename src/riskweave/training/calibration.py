@@ -115,13 +115,9 @@ def _platt_targets(labels: np.ndarray) -> np.ndarray:
     return labels * (positives + 1) / (positives + 2) + (1 - labels) / (negatives + 2)
 
 
-def _cross_entropy(
-    logits: np.ndarray, positives: np.ndarray, rows: np.ndarray | float
-) -> tuple[float, np.ndarray]:
+def _cross_entropy(logits: np.ndarray, positives: np.ndarray, rows: np.ndarray | float) -> tuple[float, np.ndarray]:
     """The total in nats, and its gradient in the logits."""
-    return float((rows * np.logaddexp(0, logits) - positives * logits).sum()), rows * expit(
-        logits
-    ) - positives
+    return float((rows * np.logaddexp(0, logits) - positives * logits).sum()), rows * expit(logits) - positives
 
 
 def _knots(z: np.ndarray, labels: np.ndarray, rarer: float) -> np.ndarray:

@@ -130,9 +130,7 @@ def evaluate(
     if positives in (0, rows):
         return None
     if not np.isfinite(scores).all():
-        raise InvalidInput(
-            "Some scores are not finite numbers. If training diverged, lower the learning rate."
-        )
+        raise InvalidInput("Some scores are not finite numbers. If training diverged, lower the learning rate.")
 
     ranking = Ranking(labels, scores)
     recall, fall_out = ranking.caught / positives, (ranking.flagged - ranking.caught) / (rows - positives)

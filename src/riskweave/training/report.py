@@ -56,9 +56,7 @@ def render_report(evaluation: Evaluation, verdicts: dict[str, LevelVerdict]) -> 
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(
-        percent=_percent, in_split_order=_in_order(_SPLITS), in_member_order=_in_order(_MEMBERS)
-    )
+    environment.filters.update(percent=_percent, in_split_order=_in_order(_SPLITS), in_member_order=_in_order(_MEMBERS))
     signals = sorted(evaluation.importance.items(), key=lambda signal: -abs(signal[1]))
     return environment.get_template("report.html.jinja").render(
         evaluation=evaluation,
@@ -79,9 +77,7 @@ def _member_charts(members: dict[str, Metrics], budget: float) -> list[Chart]:
     at_budget = [(budget, 0.0), (budget, 1.0)]
     recall, alert_rate = _even("Recall"), _stretched("Alert rate")
     charts = [
-        Chart(
-            "Precision and recall", recall, _even("Precision"), lines("precision_recall"), chance, "base rate"
-        ),
+        Chart("Precision and recall", recall, _even("Precision"), lines("precision_recall"), chance, "base rate"),
         Chart("Recall by alert rate", alert_rate, recall, lines("recall"), at_budget, "budget"),
         Chart(
             "Money caught by alert rate",

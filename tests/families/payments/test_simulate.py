@@ -111,9 +111,7 @@ def test_the_seed_decides_everything(small):
     again = simulate(seed=3, scale=0.1)
     for name in (*EVENTS, "labels"):
         assert_frame_equal(again[name], small[name], check_exact=True)
-    assert (
-        simulate(seed=4, scale=0.1)["transactions"]["amount"].sum() != small["transactions"]["amount"].sum()
-    )
+    assert simulate(seed=4, scale=0.1)["transactions"]["amount"].sum() != small["transactions"]["amount"].sum()
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -197,9 +195,7 @@ def test_each_fraud_shows_its_tells(full):
 def test_mules_pass_on_money_that_has_just_arrived(small):
     hops = labelled(small).filter(source="simulator:mule_chain")
     arrived = hops.select(account="counterparty", arrived="time")
-    quick = hops.join(arrived, on="account").filter(
-        (c("time") - c("arrived")).dt.total_minutes().is_between(0, 70)
-    )
+    quick = hops.join(arrived, on="account").filter((c("time") - c("arrived")).dt.total_minutes().is_between(0, 70))
     assert quick["id"].n_unique() == len(hops) - 20  # all but the first hop of each of the 20 chains
 
 

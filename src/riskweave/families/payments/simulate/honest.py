@@ -24,9 +24,7 @@ def _card_payments(world: World, rng: Generator) -> Visits:
     visits = usual(world, rng, everyday_times(rng, world.volume(4_300, at_least=10)))
     n = len(visits)
     visits.change(np.isin(visits.pattern, (v.DESK, v.FAMILY_DEVICE)), pattern=v.ORDINARY)
-    visits.change(
-        in_app=False, kind=v.PURCHASE, payments=1, log_amount=world.log_amount[visits.account] - 0.5
-    )
+    visits.change(in_app=False, kind=v.PURCHASE, payments=1, log_amount=world.log_amount[visits.account] - 0.5)
     # Fares, games and app stores: runs of small payments, as in card testing.
     visits.change(rng.random(n) < 0.08, payments=rng.integers(2, 6, n), log_amount=1.0, spread=0.6)
     return visits.change(rng.random(n) < 0.35, device=v.ANY)
@@ -37,9 +35,7 @@ def _flash_sales(world: World, rng: Generator) -> Visits:
     sales = 8
     sale, _ = expand(np.full(sales, world.volume(35, at_least=2)))
     n = len(sale)
-    opens_s = (np.arange(sales) * 11 + rng.integers(1, 11, sales)) * DAY_S + rng.integers(
-        9, 22, sales
-    ) * HOUR_S
+    opens_s = (np.arange(sales) * 11 + rng.integers(1, 11, sales)) * DAY_S + rng.integers(9, 22, sales) * HOUR_S
     return usual(world, rng, opens_s[sale] + rng.exponential(400, n)).change(
         pattern=v.FLASH_SALE,
         kind=v.PURCHASE,
@@ -79,9 +75,7 @@ def _group_payments(world: World, rng: Generator) -> Visits:
     paid_in = usual(world, rng, paid_s, world.someone_else(rng, organiser[group], paid_s))
     paid_in.change(payee=organiser[group], log_amount=log_share[group])
     passed_on = usual(world, rng, begins_s + HOUR_S + 300 + rng.exponential(HOUR_S, groups), organiser)
-    passed_on.change(
-        payee=world.someone_else(rng, organiser, begins_s), log_amount=log_share + np.log(members)
-    )
+    passed_on.change(payee=world.someone_else(rng, organiser, begins_s), log_amount=log_share + np.log(members))
     both = Visits.join([paid_in, passed_on])
     return both.change(pattern=v.GROUP_PAYMENT, kind=v.TRANSFER, payments=1, spread=0, decline_rate=0)
 

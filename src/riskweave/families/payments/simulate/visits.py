@@ -80,9 +80,7 @@ def running_total(values: np.ndarray, place: np.ndarray) -> np.ndarray:
     return total - (total - values)[np.arange(len(values)) - place]
 
 
-def usual(
-    world: World, rng: np.random.Generator, start_s: np.ndarray, account: np.ndarray | None = None
-) -> Visits:
+def usual(world: World, rng: np.random.Generator, start_s: np.ndarray, account: np.ndarray | None = None) -> Visits:
     """What each account's owner would do at that time, wherever they are and whichever phone they have."""
     account = world.someone(rng, start_s) if account is None else account
     n = len(account)

@@ -92,9 +92,7 @@ class World:
         self.drop_payees = strangers(rng, 2 * self.attackers)
         self.mule_weight = np.where(rng.random(n) < 0.1, 12.0, 1.0) * self.activity
 
-    def someone(
-        self, rng: np.random.Generator, time_s: np.ndarray, weights: np.ndarray | None = None
-    ) -> np.ndarray:
+    def someone(self, rng: np.random.Generator, time_s: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         """For each time, an account that is open by then; the active ones more often."""
         total = np.cumsum(self.activity if weights is None else weights)
         newest = np.searchsorted(self.opened_s, time_s, side="right") - 1

@@ -1,0 +1,3 @@
+from riskweave.cli import main
+
+main()

@@ -1,0 +1,125 @@
+"""Decisions, in the one shape that files, endpoints and the log share."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+import xxhash
+
+from riskweave.features.sheet import Inputs, Signal
+from riskweave.scoring.model import Model
+from riskweave.tables.rows import Rows
+
+Decision = dict[str, Any]
+
+_REASONS = 3
+_THOROUGH_FROM = 0.05  # a score from which, as from half the review threshold, every signal is weighed
+
+_REASON = {
+    "signal": pl.String,
+    "value": pl.Float64,
+    "usual": pl.Float64,
+    "contribution": pl.Float64,
+    "text": pl.String,
+}
+JSON_SCHEMA = pl.Schema(
+    {
+        **dict.fromkeys(("decision_id", "level", "id", "time"), pl.String),
+        "score": pl.Float64,
+        "decision": pl.String,
+        "reasons": pl.List(pl.Struct(_REASON)),
+        **dict.fromkeys(("model_version", "as_of", "stage"), pl.String),
+    }
+)
+
+
+def decision_id(family: str, level: str, event: str, stage: str = "final") -> str:
+    """The same for an event wherever it is scored, which is how a retry finds its answer."""
+    return xxhash.xxh3_128_hexdigest(f"{family}\0{level}\0{stage}\0{event}".encode())
+
+
+def decide(model: Model, level: str, subjects: Rows, inputs: Inputs) -> list[Decision]:
+    scale = model.manifest.scales[level]
+    logits = model.logits(inputs.values)
+    scores = model.scores(level, logits.raw)
+    actions = np.where(scores >= scale.review, "review", "allow")
+    flagged_from = scale.review
+    if scale.block is not None:
+        actions, flagged_from = (
+            np.where(scores >= scale.block, "block", actions),
+            min(scale.review, scale.block),
+        )
+    thorough = scores >= min(_THOROUGH_FROM, flagged_from / 2)
+    contributions = model.contributions(level, inputs.values, logits, thorough)
+    risky = (logits.raw > model.baseline) | (scores >= flagged_from)
+    family, version = model.family.name, model.version
+    return [
+        {
+            "decision_id": decision_id(family, level, event),
+            "level": level,
+            "id": event,
+            "time": time,
+            "score": score,
+            "decision": action,
+            "reasons": reasons,
+            "model_version": version,
+            "as_of": time,
+            "stage": "final",
+        }
+        for event, time, score, action, reasons in zip(
+            subjects["id"].tolist(),
+            _iso(subjects["time"]),
+            scores.tolist(),
+            actions.tolist(),
+            _reasons(model, inputs, contributions, risky),
+            strict=True,
+        )
+    ]
+
+
+def _iso(times: np.ndarray) -> list[str]:
+    texts = np.datetime_as_string(times.astype("datetime64[us]"), timezone="UTC").tolist()
+    return [text.replace(".000000Z", "Z") for text in texts]
+
+
+def _reasons(model: Model, inputs: Inputs, contributions: np.ndarray, risky: np.ndarray) -> list[list[Decision]]:
+    """The signals that pushed hardest in the direction that the score took; always at least one."""
+    leaning = np.where(risky[:, None], contributions, -contributions)
+    best = np.argsort(-leaning, axis=1, kind="stable")[:, :_REASONS]
+    given = np.take_along_axis(leaning, best, axis=1) > 0
+    given[:, 0] = True
+    row, at = np.nonzero(given)[0], best[given]
+    usual = np.where(np.isnan(inputs.usual[row, at]), model.typical_shown[at], inputs.usual[row, at])
+    signals = model.layout.signals
+    figures = (inputs.shown[row, at].round(6), usual.round(6), contributions[row, at].round(4))
+    flat = list(map(_reason, [signals[index] for index in at.tolist()], *(column.tolist() for column in figures)))
+    ends = given.sum(axis=1).cumsum().tolist()
+    return [flat[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def _reason(signal: Signal, value: Any, usual: Any, contribution: float) -> Decision:
+    if value != value:
+        text, value, usual = signal.absent, None, None
+    elif signal.words:
+        text, value, usual = signal.sentence.format(value=signal.words[int(value)]), None, None
+    elif usual != usual:
+        text, usual = signal.sentence.partition(";")[0].rstrip(".").format(value=value) + ".", None
+    else:
+        text = signal.sentence.format(value=value, usual=usual)
+    return {"signal": signal.name, "value": value, "usual": usual, "contribution": contribution, "text": text}
+
+
+def explained(model: Model, decision: Decision, values: np.ndarray) -> Decision:
+    """A decision with the evidence for it, from its logged inputs."""
+    level, layout = decision["level"], model.layout
+    logits = model.logits(values[None])
+    contributions = model.contributions(level, values[None], logits, np.array([True]))[0]
+    features = zip(layout.columns[: layout.tabular], values.tolist(), strict=False)
+    evidence = {
+        "features": {name: None if value != value else value for name, value in features},
+        "signals": dict(zip((signal.name for signal in layout.signals), contributions.tolist(), strict=True)),
+        "members": {name: float(logit[0]) for name, logit in logits.members.items()},
+        "baseline": float(model.manifest.scales[level].calibration.logit(model.baseline)),
+    }
+    text = " ".join(reason["text"] for reason in decision["reasons"])
+    return {**decision, "evidence": evidence, "rationale": {"text": text, "source": "reasons"}}
