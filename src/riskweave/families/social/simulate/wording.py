@@ -31,7 +31,7 @@ def word(post: Post, rng: Random, mention: str | None, slang: bool) -> str:
 def _slip(text: str, rng: Random) -> str:
     """Drop, double or swap a letter."""
     at = rng.randrange(len(text) - 1)
-    first, second = text[at : at + 2]
+    first, second = text[at], text[at + 1]
     if not (first + second).isalpha():
         return text
     return text[:at] + rng.choice((second, first + first + second, second + first)) + text[at + 2 :]
