@@ -65,7 +65,7 @@ class Riskweave:
 
     def __init__(self, home: Location | None = None, **settings: Any) -> None:
         try:
-            self.settings = Settings(**settings, **({"home": Path(home)} if home else {}))
+            self.settings = Settings(**(settings | {"home": home} if home else settings))
         except ValidationError as error:
             problem = error.errors()[0]
             raise InvalidInput(f"RISKWEAVE_{str(problem['loc'][0]).upper()}: {problem['msg']}.") from None

@@ -90,9 +90,8 @@ def outcome(result: "Outcome") -> None:
             for name in tested
         ]
         table([["level", "model", "average precision", "ROC-AUC", "recall at the alert budget"], *rows])
-    print(
-        f"\n{result.family} v{result.version} {f'is {result.alias}' if result.alias else 'does not serve'}. {result.why}"
-    )
+    role = f"is {result.alias}" if result.alias else "does not serve"
+    print(f"\n{result.family} v{result.version} {role}. {result.why}")
     if result.alias != "champion" and result.gate != "fail":
         print(f"To serve it: riskweave models promote {result.family} {result.version}")
     print(f"Report: {result.report}")

@@ -98,7 +98,7 @@ def read_settings(file: str | Path | None, assignments: Sequence[str] = ()) -> d
         if not equals or not key.strip():
             raise InvalidInput(f"--set {assignment}: write KEY=VALUE, as in thresholds.block=0.9.")
         try:
-            value = text if text in (",", ".") else yaml.safe_load(text)
+            value: Any = text if text in (",", ".") else yaml.safe_load(text)
         except yaml.YAMLError:
             raise InvalidInput(f"--set {assignment}: the value is not valid YAML.") from None
         for part in reversed(key.strip().split(".")):

@@ -42,20 +42,19 @@ def outcomes(tail: Tail, normal_after: int | None) -> Outcomes:
     known = np.maximum(tail.labels.known, time[event])  # so that no event sees its own label
     first = changes(event)
     flipped = ~first & changes(fraud)
+    added, retracted = np.ones(len(event), np.int64), np.full(len(event), -1)
     parts = [
-        (event, known, fraud, 1, tail.labels.fresh & (first | flipped)),
-        (event, known, ~fraud, -1, tail.labels.fresh & flipped),
+        table(event, known, fraud, added)[tail.labels.fresh & (first | flipped)],
+        table(event, known, ~fraud, retracted)[tail.labels.fresh & flipped],
     ]
     if normal_after is not None:
-        matured = time + normal_after
+        matured, each = time + normal_after, np.arange(len(time))
         parts += [
-            (np.arange(len(time)), matured, np.zeros(len(time), bool), 1, tail.fresh),
-            (event, np.maximum(known, matured[event]), fraud & False, -1, tail.labels.fresh & first),
+            table(each, matured, np.zeros_like(each), np.ones_like(each))[tail.fresh],
+            table(event, np.maximum(known, matured[event]), np.zeros_like(event), retracted)[tail.labels.fresh & first],
         ]
-    return Outcomes(
-        *(np.concatenate([part[column][part[4]] for part in parts]) for column in range(3)),
-        np.concatenate([np.full(part[4].sum(), part[3]) for part in parts]),
-    )
+    event, known, label, sign = np.concatenate(parts).T
+    return Outcomes(event, known, label == 1, sign)
 
 
 @njit(cache=True)

@@ -15,7 +15,7 @@ from riskweave.families.config import RunConfig, validated
 from riskweave.features.dataset_history import DatasetHistory
 from riskweave.pipelines.job import fingerprint_of
 from riskweave.pipelines.request import Outcome
-from riskweave.registry.bundle import FITTED, REPORT, Bundle, save_arrays
+from riskweave.registry.bundle import FITTED, Bundle, save_arrays
 from riskweave.registry.models import CHAMPION, Registry
 from riskweave.scoring.batch import admit, member_logits
 from riskweave.scoring.model import Model
@@ -65,16 +65,9 @@ def recalibrate(
         if labelled
         else f"With too few labels to calibrate on, only the thresholds of v{champion.version} were set."
     )
-    fields = {"family": family, "alias": CHAMPION, "gate": "skipped", "summary": previous.summary}
     if manifest == champion.manifest:
         same = "The same data and thresholds gave this version, so there is nothing to do."
-        return Outcome(
-            **fields,
-            version=previous.number,
-            why=same,
-            unchanged=True,
-            report=champion.bundle.folder / REPORT,
-        )
+        return Outcome.of(registry, family, previous.number, same, unchanged=True)
     with tempfile.TemporaryDirectory() as scratch, registry.lock(family):
         if registry.version(family, CHAMPION).number != previous.number:
             raise Conflict(f"The champion of {family} changed during the recalibration. Run it again.")
@@ -91,7 +84,7 @@ def recalibrate(
         )
         registry.move(family, CHAMPION, version.number, why=why or done)
     registry.end_run(run_id)
-    return Outcome(**fields, version=version.number, why=done, report=registry.fetch(version) / REPORT)
+    return Outcome.of(registry, family, version.number, done)
 
 
 def _with_enough_labels(events: pl.DataFrame, config: RunConfig) -> pl.DataFrame:

@@ -22,15 +22,14 @@ _REASON = {
     "contribution": pl.Float64,
     "text": pl.String,
 }
-JSON_SCHEMA = pl.Schema(
-    {
-        **dict.fromkeys(("decision_id", "level", "id", "time"), pl.String),
-        "score": pl.Float64,
-        "decision": pl.String,
-        "reasons": pl.List(pl.Struct(_REASON)),
-        **dict.fromkeys(("model_version", "as_of", "stage"), pl.String),
-    }
-)
+_FIELDS: dict[str, Any] = {
+    **dict.fromkeys(("decision_id", "level", "id", "time"), pl.String),
+    "score": pl.Float64,
+    "decision": pl.String,
+    "reasons": pl.List(pl.Struct(_REASON)),
+    **dict.fromkeys(("model_version", "as_of", "stage"), pl.String),
+}
+JSON_SCHEMA = pl.Schema(_FIELDS)
 
 
 def decision_id(family: str, level: str, event: str, stage: str = "final") -> str:

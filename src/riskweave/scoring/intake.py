@@ -26,7 +26,7 @@ class Intake:
 
     def __init__(self, work: Transaction, instances: Iterable[Instance]) -> None:
         self._work = work
-        ids = defaultdict(list)
+        ids: dict[str, list[str]] = defaultdict(list)
         for instance in instances:
             for table, rows in instance.items():
                 if TABLES[table].keyed:

@@ -1,10 +1,12 @@
-"""Moving an alias. What a version derives from history is built first, so that it serves at full speed."""
+"""What model versions derive from history. It is built before an alias moves, so that they serve at full speed."""
 
 import contextlib
+from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
 from riskweave.errors import RiskweaveError
+from riskweave.families import family_names
 from riskweave.features.building import refresh_profiles
 from riskweave.features.profiles import Entity
 from riskweave.registry.models import Registry
@@ -13,20 +15,35 @@ from riskweave.scoring.model import Model
 from riskweave.settings import Settings
 from riskweave.store.store import Store
 
+if TYPE_CHECKING:
+    from feast import FeatureView
+
 
 def build_profiles(settings: Settings, family: str, incoming: Model | None = None) -> int:
     """Refresh the profiles of the aliased versions and of an incoming one, and drop all others."""
+    if not (entities := _entities(settings, family, incoming)):
+        return 0
+    with FileLock(settings.folder("locks") / "feast.lock"), contextlib.closing(Store(settings)) as store:
+        feast = open_feast(settings, store)
+        changed = refresh_profiles(store, feast, entities)
+        feast.keep_only(f"{family}_", entities)
+    return changed
+
+
+def profile_views(settings: Settings) -> list["FeatureView"]:
+    with contextlib.closing(Store(settings)) as store:
+        feast = open_feast(settings, store)
+    return [feast.view(entity) for family in family_names() for entity in _entities(settings, family, None)]
+
+
+def _entities(settings: Settings, family: str, incoming: Model | None) -> list[Entity]:
     registry = Registry(settings)
     models = [incoming] if incoming else []
     for version in registry.versions(family):
         if version.aliases:
-            with contextlib.suppress(*([RiskweaveError] if incoming else [])):  # a damaged one is being replaced
+            try:
                 models.append(load_model(registry, family, version.number))
-    entities: dict[str, Entity] = {entity.key: entity for model in models for entity in model.featurizer.entities}
-    if not entities:
-        return 0
-    with FileLock(settings.folder("locks") / "feast.lock"), contextlib.closing(Store(settings)) as store:
-        feast = open_feast(settings, store)
-        changed = refresh_profiles(store, feast, list(entities.values()))
-        feast.keep_only(f"{family}_", entities.values())
-    return changed
+            except RiskweaveError:
+                if not incoming:  # a damaged version must not stand in the way of its replacement
+                    raise
+    return list({entity.key: entity for model in models for entity in model.featurizer.entities}.values())

@@ -53,7 +53,8 @@ def save_reference(
     model: Model, scored: Mapping[str, pl.DataFrame], history: DatasetHistory, folder: Path
 ) -> dict[str, float]:
     """Keep an even sample's inputs and scores. Returns each signal's mean contribution to the highest scores."""
-    arrays, contributions = {}, []
+    arrays: dict[str, np.ndarray] = {}
+    contributions = []
     for level, events in scored.items():
         if len(events):
             sample = Rows.from_frame(events.gather_every(-(-len(events) // _REFERENCE_ROWS)))

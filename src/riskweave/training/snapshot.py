@@ -17,11 +17,15 @@ def snapshot(base: Dataset, store: Store, family: Family, config: RunConfig) -> 
         return base
     frames = {}
     for name in (*family.tables, "labels"):
-        stored, table = gained[name], TABLES[name]
+        stored, schema = gained[name], TABLES[name]
         if not is_simulated(base):
-            stored = stored.filter(~pl.col(table.names[name == "labels"]).cast(pl.String).str.contains(SIMULATED_ID))
+            stored = stored.filter(
+                ~pl.col("id" if "id" in schema.names else schema.columns[0].name)
+                .cast(pl.String)
+                .str.contains(SIMULATED_ID)
+            )
         both = pl.concat([base[name], stored], how="diagonal")
-        frames[name] = both.unique("id" if table.keyed else None, keep="first", maintain_order=True)
+        frames[name] = both.unique("id" if schema.keyed else None, keep="first", maintain_order=True)
     ends = [base[table]["time"][-1] for table in family.levels.values() if table in base]
     linked = []
     for level, table in family.levels.items():

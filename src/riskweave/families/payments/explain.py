@@ -85,7 +85,7 @@ _TOPICS = {
     "spikes": "Of the account's latest payments, those over 2.5 times its usual amount: {{value:,.0f}}.",
     "hours": "The time is {{value:.1f}} hours from the account's usual time for {events}.",
     "novelty": "Earlier {events} of the account with this {of}, in 90 days: {{value:,.0f}}; {{usual:,.0f}} is typical.",
-    "accounts": "Accounts with {events} at this {entity} in the last {window}: {{value:,.0f}}; {{usual:,.0f}} is typical.",
+    "accounts": "Accounts seen at this {entity} in the last {window}: {{value:,.0f}}; {{usual:,.0f}} is typical.",
 }
 _NOUNS = {"ip": "IP address"}
 

@@ -79,8 +79,7 @@ def _lesson(
     def build() -> PerceptionObjective:
         network = Perception(config, course.schema, layout)
         balanced = _draw(train.labels, 50_000, 0.5, np.random.default_rng(config.seed))
-        for branch in network.fusion.branches:
-            branch.fit_scale(train.inputs.values[balanced])
+        network.fusion.fit_scale(train.inputs.values[balanced])
         if habits and network.tokens:
             network.tokens.encoders.load_state_dict(habits.encoder.encoders.state_dict())
         return PerceptionObjective(network, config.network.consistency)

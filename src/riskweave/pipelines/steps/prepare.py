@@ -16,8 +16,8 @@ from riskweave.families.config import RunConfig, validated
 from riskweave.features.sheet import Inputs
 from riskweave.pipelines.job import Job, Plan, fingerprint_of
 from riskweave.pipelines.request import Outcome, RunRequest
-from riskweave.registry.bundle import MANIFEST, REPORT, Manifest, save_arrays
-from riskweave.registry.models import CHAMPION, Registry, Version
+from riskweave.registry.bundle import MANIFEST, Manifest, save_arrays
+from riskweave.registry.models import CHAMPION, Registry
 from riskweave.scoring.batch import admit, in_chunks
 from riskweave.scoring.history import is_simulated
 from riskweave.settings import Settings
@@ -52,7 +52,8 @@ def prepare(settings: Settings, argument: str) -> str:
     values, data_fingerprint = config.model_dump(mode="json"), dataset.fingerprint()
     job = Job(settings, fingerprint_of(family.name, data_fingerprint, json.dumps(values, sort_keys=True)))
     if (earlier := registry.find(family.name, job.fingerprint)) and not job.finished("evaluate"):
-        progress.Update("outcome", _unchanged(registry, earlier).model_dump_json()).send()
+        why = "The same data, config and code gave this version, so there is nothing to do."
+        Outcome.of(registry, family.name, earlier.number, why, unchanged=True).send()
         return ""
     if not job.finished("prepare"):
         periods = split_by_time(label_events(dataset, family, config), config.splits)
@@ -63,7 +64,10 @@ def prepare(settings: Settings, argument: str) -> str:
         if gained:
             base.write(job.folder / "base")
         plan = Plan(
-            **{"family": family.name, "preset": request.preset, "config": values, "periods": periods},
+            family=family.name,
+            preset=request.preset,
+            config=values,
+            periods=periods,
             data_fingerprint=data_fingerprint,
             simulated=is_simulated(dataset),
             input_schema=schema.model_dump(mode="json"),
@@ -85,22 +89,6 @@ def _config(request: RunRequest, family: Family, registry: Registry) -> RunConfi
         manifest = Manifest.model_validate_json((registry.fetch(champion) / MANIFEST).read_bytes())
         carried = {"thresholds": manifest.config["thresholds"]}
     return validated(family.config_type, family.presets[request.preset], carried, request.settings)
-
-
-def _unchanged(registry: Registry, version: Version) -> Outcome:
-    fields = {
-        "family": version.family,
-        "version": version.number,
-        "gate": version.gate,
-        "summary": version.summary,
-    }
-    return Outcome(
-        **fields,
-        alias=next(iter(version.aliases), None),
-        why="The same data, config and code gave this version, so there is nothing to do.",
-        unchanged=True,
-        report=registry.fetch(version) / REPORT,
-    )
 
 
 def _compute_features(job: Job, dataset: Dataset) -> None:

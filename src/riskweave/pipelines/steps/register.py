@@ -53,9 +53,7 @@ def register(settings: Settings, fingerprint: str) -> str:
     registry.end_run(run_id)
     (job.folder / "evaluate.done").unlink()
     shutil.rmtree(job.folder)
-    fields = {"family": family, "version": version.number, "alias": alias, "why": why, "summary": summary}
-    outcome = Outcome(**fields, gate=verdict.outcome, report=registry.fetch(version) / REPORT)
-    progress.Update("outcome", outcome.model_dump_json()).send()
+    Outcome.of(registry, family, version.number, why).send()
     return fingerprint
 
 

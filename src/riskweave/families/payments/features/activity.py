@@ -73,7 +73,7 @@ class EntityFeatures:
 
     def known_fraud(self) -> None:
         week, month, quarter = (self._outcomes[window] for window in ("7d", "30d", "90d"))
-        features = {}
+        features: dict[str, np.ndarray] = {}
         for name, totals in (("7d", week), ("30d", month), ("90d", quarter)):
             fraud, genuine = totals["fraud_count"].clip(0), totals["genuine_count"].clip(0)
             features |= {name: fraud, f"rate_{name}": fraud / (fraud + genuine + 0.1)}

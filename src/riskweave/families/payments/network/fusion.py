@@ -81,6 +81,11 @@ class Fusion(nn.Module):
         self.gate = nn.Linear(sizes.width, 1)
         self.head = nn.Sequential(Block(sizes.width, sizes.dropout), nn.Linear(sizes.width, 1))
 
+    def fit_scale(self, values: np.ndarray) -> None:
+        for branch in self.branches:
+            assert isinstance(branch, StructuredEncoder)
+            branch.fit_scale(values)
+
     def forward(self, values: Tensor) -> tuple[Tensor]:
         return (self.classify(self.fuse(*self.modalities(values))),)
 
