@@ -26,35 +26,43 @@ def fixed(values: np.ndarray, unit: float) -> np.ndarray:
 
 
 def table(*columns: np.ndarray) -> np.ndarray:
-    return np.stack(columns, axis=1, dtype=np.int64)
+    return np.ascontiguousarray(np.array(columns, np.int64).T)
 
 
 @njit(cache=True)
-def _first_not_before(rows: np.ndarray, low: int, high: int, entity: int, time: int, rank: int) -> int:
-    while low < high:
-        middle = (low + high) // 2
-        if (rows[middle, ENTITY], rows[middle, TIME], rows[middle, RANK]) < (entity, time, rank):
-            low = middle + 1
-        else:
-            high = middle
-    return low
+def _index(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The entities, where each one's rows begin, and the times: what a search reads, packed closely."""
+    entities, begins, count = np.empty(len(rows), np.int64), np.empty(len(rows) + 1, np.int64), 0
+    for at in range(len(rows)):
+        if count == 0 or rows[at, ENTITY] != entities[count - 1]:
+            entities[count], begins[count] = rows[at, ENTITY], at
+            count += 1
+    begins[count] = len(rows)
+    return entities[:count].copy(), begins[: count + 1].copy(), rows[:, TIME].copy()
 
 
-@njit(cache=True)
-def _locate(rows: np.ndarray, queries: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+@njit(cache=True, nogil=True)
+def _locate(
+    rows: np.ndarray, index: tuple[np.ndarray, np.ndarray, np.ndarray], queries: np.ndarray, starts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    entities, begins, times = index
     first, end = np.empty(starts.shape, np.int64), np.empty(len(queries), np.int64)
     for at in range(len(queries)):
-        entity = queries[at, ENTITY]
-        high = end[at] = _first_not_before(rows, 0, len(rows), entity, queries[at, TIME], queries[at, RANK])
+        entity, time, rank = queries[at, ENTITY], queries[at, TIME], queries[at, RANK]
+        found = np.searchsorted(entities, entity)
+        low = below = begins[found]
+        high = begins[found + 1] if found < len(entities) and entities[found] == entity else low
+        while below < high:
+            middle = (below + high) // 2
+            if times[middle] < time or (times[middle] == time and rows[middle, RANK] < rank):
+                below = middle + 1
+            else:
+                high = middle
+        end[at] = high
         for window in range(starts.shape[1]):
-            reach = 1
-            while reach < high and (rows[high - reach, ENTITY], rows[high - reach, TIME]) >= (
-                entity,
-                starts[at, window],
-            ):
-                reach *= 2
-            low = max(high - reach, 0)
-            high = first[at, window] = _first_not_before(rows, low, high, entity, starts[at, window], BEFORE_TIES)
+            if high > low and times[high - 1] >= starts[at, window]:
+                high = low + np.searchsorted(times[low:high], starts[at, window])
+            first[at, window] = high
     return first, end
 
 
@@ -75,15 +83,15 @@ class Span:
 
 class Ledger:
     def __init__(self, rows: np.ndarray, *, ordered: bool = False) -> None:
-        self.rows = rows if ordered else rows[_order(rows)]
+        self.rows = rows if ordered else rows.take(_order(rows), axis=0)
 
     def locate(self, queries: np.ndarray) -> Span:
         """Queries are (entity, time, rank) too, and see the rows that sort before them."""
-        return Span(*_locate(self.rows, queries, windows.starts(queries[:, TIME])))
+        return Span(*_locate(self.rows, self._index, queries, windows.starts(queries[:, TIME])))
 
     def totals(self, span: Span, window: str, units: Sequence[float]) -> np.ndarray:
         """Each measure's total over the window: (measures, queries)."""
-        return ((self._running[span.end] - self._running[span.start(window)]) * np.array(units)).T
+        return ((self._running.take(span.end, 0) - self._running.take(span.start(window), 0)) * np.array(units)).T
 
     def latest(self, span: Span, count: int, column: int) -> np.ndarray:
         """One column of the latest rows, newest first, NaN where there are fewer: (queries, count)."""
@@ -93,6 +101,10 @@ class Ledger:
         values = np.full(index.shape, np.nan)
         values[seen] = self.rows[index[seen], column]
         return values
+
+    @cached_property
+    def _index(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return _index(self.rows)
 
     @cached_property
     def _running(self) -> np.ndarray:
@@ -112,11 +124,16 @@ def _running_totals(rows: np.ndarray) -> np.ndarray:
 def _order(rows: np.ndarray) -> np.ndarray:
     """Sort by (entity, time, rank). Most ledgers arrive in time order, and need only the first key."""
     order = np.argsort(rows[:, ENTITY], kind="stable")
-    entity, time, rank = (np.diff(rows[order, column]) for column in (ENTITY, TIME, RANK))
-    unsorted = (entity == 0) & ((time < 0) | ((time == 0) & (rank < 0)))
-    if unsorted.any():
-        return np.lexsort((rows[:, RANK], rows[:, TIME], rows[:, ENTITY]))
-    return order
+    return order if _sorted(rows, order) else np.lexsort((rows[:, RANK], rows[:, TIME], rows[:, ENTITY]))
+
+
+@njit(cache=True)
+def _sorted(rows: np.ndarray, order: np.ndarray) -> bool:
+    for at in range(1, len(order)):
+        one, other = rows[order[at - 1]], rows[order[at]]
+        if one[ENTITY] == other[ENTITY] and (one[TIME], one[RANK]) > (other[TIME], other[RANK]):
+            return False
+    return True
 
 
 def changes(*columns: np.ndarray) -> np.ndarray:

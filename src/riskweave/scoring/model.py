@@ -8,7 +8,7 @@ from riskweave.errors import RiskweaveError
 from riskweave.families.base import NETWORK
 from riskweave.registry.bundle import TREES, TYPICAL, Bundle
 from riskweave.scoring.runtime import OnnxRuntime
-from riskweave.scoring.trees import Forest
+from riskweave.scoring.trees import Forest, Walker
 
 _QUIET_CANDIDATES = 3
 
@@ -28,17 +28,19 @@ class Model:
         self.featurizer = self.family.featurizer(bundle.config, bundle.schema, self._runtime)
         if self.featurizer.layout.columns != self.layout.columns:
             raise RiskweaveError(f"{bundle.folder}: this release does not compute the inputs that the model reads.")
-        self._forest = Forest(**bundle.arrays(TREES))
+        forest = Forest(**bundle.arrays(TREES))
         self._signal_of = np.array(self.layout.signal_of)
+        self._walker = Walker(forest, self._signal_of, len(self.layout.signals))
         self._columns_of = self._signal_of == np.arange(len(self.layout.signals))[:, None]
         typical = bundle.arrays(TYPICAL)
         self.typical_values, self.typical_shown = typical["values"], typical["shown"]
+        self._tree_baseline = forest.baseline
         self._network_baseline = float(self._network(self.typical_values[None])[0])
-        self.baseline = float(self._blend({"network": self._network_baseline, "trees": self._forest.baseline}))
+        self.baseline = float(self._blend({"network": self._network_baseline, "trees": self._tree_baseline}))
 
     def logits(self, values: np.ndarray) -> Logits:
-        shares = self._forest.shares(values, self._signal_of, len(self.layout.signals))
-        members = {"network": self._network(values), "trees": self._forest.baseline + shares.sum(axis=1)}
+        shares = self._walker.shares(values)
+        members = {"network": self._network(values), "trees": self._tree_baseline + shares.sum(axis=1)}
         return Logits(members, np.asarray(self._blend(members)), shares)
 
     def scores(self, level: str, raw: np.ndarray) -> np.ndarray:

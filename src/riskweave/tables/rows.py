@@ -87,6 +87,8 @@ class Rows:
 
 def positions(keys: np.ndarray, known: dict[str, int]) -> np.ndarray:
     """Each key's number in `known`, or -1."""
+    if not known:
+        return np.full(len(keys), -1)
     find = known.get
     return np.fromiter([find(key, -1) for key in keys.tolist()], np.int64, len(keys))
 
