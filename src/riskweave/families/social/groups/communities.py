@@ -13,6 +13,7 @@ _ENOUGH_TIES = 8
 """A newcomer is held to its mean tie with this many members at most, since a large group's ties are only sampled."""
 
 _MOST_SHARED = 0.7
+"""A community with more of its weight than this inside earlier ones only repeats them."""
 
 
 def communities(
@@ -39,7 +40,7 @@ def _communities(
         strongest[ends[at]] = max(strongest[ends[at]], weight[at % count])
 
     found = []
-    covered, placed = np.zeros(count, np.bool_), np.zeros(nodes, np.bool_)
+    covered = np.zeros(count, np.bool_)
     inside, pull, tie_weight = np.zeros(nodes, np.bool_), np.zeros(nodes), weight[tie]
     for seed in np.argsort(-weight, kind="mergesort"):
         if weight[seed] < min_tie:
@@ -57,10 +58,8 @@ def _communities(
                     among.append(tie[at])
         ties = np.array(sorted(among))
         inside[members] = False
-        is_new = weight[ties[covered[ties]]].sum() <= _MOST_SHARED * weight[ties].sum()
-        if is_new or not placed[members].all():
+        if weight[ties[covered[ties]]].sum() <= _MOST_SHARED * weight[ties].sum():
             found.append((members, ties))
-            placed[members] = True
         covered[ties] = True
     return found
 
