@@ -47,7 +47,7 @@ from riskweave.tables.dataset import Dataset
 from riskweave.tables.rows import Rows
 
 Finder = Callable[[int], list[set[int]]]  # the guesses at the midnight that begins a day
-LAGS_S, WINDOWS_DAYS = (60, 300, 900), (1, 3, 7)
+LAGS_S, WINDOWS_DAYS, COHESIONS = (60, 300, 900), (1, 3, 7), (0.25, 0.5, 0.7)
 NETWORKS = {  # by whether reposts are passed as plain posts: the toolkit otherwise ignores their text and links
     False: [("co_tweet", "co_retweet", "co_reply", "co_link")],
     True: [("co_similar_tweet", "co_reply", "co_link"), ("co_tweet",), ("co_post",)],
@@ -168,14 +168,14 @@ def run_toolkit(data: Dataset, setup: Toolkit) -> None:
 def toolkit_grid(data: Dataset) -> Iterator[tuple[Toolkit, Finder]]:
     for lag_s, as_text in itertools.product(LAGS_S, NETWORKS):
         edges = toolkit_edges(data, sorted(set().union(*NETWORKS[as_text])), lag_s, as_text)
-        for networks, *rest in itertools.product(NETWORKS[as_text], WINDOWS_DAYS, (1, 2, 4, 8), (None, 0.25, 0.5)):
+        for networks, *rest in itertools.product(NETWORKS[as_text], WINDOWS_DAYS, (1, 2, 4, 8), (None, *COHESIONS)):
             setup = Toolkit(networks, lag_s, as_text, *rest)
             yield setup, toolkit_finder(edges, setup)
 
 
 def our_grid(actions: Actions) -> Iterator[tuple[Discovery, Finder]]:
-    for lag_s, days, tie, cohesion in itertools.product(LAGS_S, WINDOWS_DAYS, (0.6, 1.2, 2.4, 4.8), (0.25, 0.5)):
-        settings = Discovery(half_lag_s=lag_s, window_days=days, min_tie=tie, cohesion=cohesion)
+    for lag_s, days, tie, cohesion, moment in itertools.product((60, 300), (1, 7), (1.2, 2.4, 4.8), COHESIONS, (0, 2)):
+        settings = Discovery(half_lag_s=lag_s, window_days=days, min_tie=tie, cohesion=cohesion, moment_weight=moment)
         yield settings, partial(our_guesses, actions, settings)
 
 

@@ -3,7 +3,7 @@ from collections import defaultdict
 import numpy as np
 import polars as pl
 
-from riskweave.families.social.groups.actions import LINK, TAG, TARGET, TEXT, actions_of
+from riskweave.families.social.groups.actions import LINK, MOMENT, TAG, TARGET, TEXT, actions_of
 from riskweave.features.sightings import hashed
 from riskweave.tables.rows import Rows
 
@@ -34,7 +34,13 @@ def test_posts_meet_on_text_links_tags_and_parents():
         ("3", 3, "c", "$QOBX at https://example.com/x", None),
         ("4", 4, "d", "why $qobx", "2"),
     )
-    assert shared(actions_of(rows, NOTHING)) == {(TEXT, "ab"), (LINK, "ac"), (TAG, "cd"), (TARGET, "bd")}
+    assert shared(actions_of(rows, NOTHING)) == {
+        (TEXT, "ab"),
+        (LINK, "ac"),
+        (TAG, "cd"),
+        (TARGET, "bd"),
+        (MOMENT, "abcd"),
+    }
 
 
 def test_a_post_and_an_account_with_one_id_are_different_targets():

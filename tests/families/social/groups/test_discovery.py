@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pytest
 
-from riskweave.families.social.groups.actions import LINK, TAG, TARGET, Actions, actions_of
+from riskweave.families.social.groups.actions import LINK, MOMENT, TAG, TARGET, Actions, actions_of
 from riskweave.families.social.groups.discovery import DAY_US, Tie, discover
 from riskweave.families.social.groups.settings import Discovery
 from riskweave.families.social.groups.ties import ties_of
@@ -52,6 +52,12 @@ def test_repeating_oneself_makes_no_group():
 def test_slow_actions_and_tags_count_for_less():
     assert members(waves([1, 2])) == [[1, 2]]
     assert members(waves([1, 2], gap_s=1200)) == members(waves([1, 2], kind=TAG)) == []
+
+
+def test_timing_alone_ties_accounts_only_when_asked():
+    rows = [(account, hour * HOUR_US, 0, MOMENT) for account in (1, 2) for hour in range(3)]
+    assert members(rows) == []
+    assert members(rows, moment_weight=1) == [[1, 2]]
 
 
 def test_a_key_that_everyone_uses_counts_little():

@@ -9,8 +9,8 @@ from riskweave.families.social import text
 from riskweave.features.sightings import hashed
 from riskweave.tables.rows import Rows
 
-TEXT, LINK, TARGET, TAG = range(4)
-KINDS = ("text", "link", "target", "tag")
+TEXT, LINK, TARGET, TAG, MOMENT = range(5)
+KINDS = ("text", "link", "target", "tag", "moment")
 
 _OF_TEXT_KIND = {text.TEXT: TEXT, text.NEAR: TEXT, text.LINK: LINK, text.TAG: TAG, text.MENTION: TARGET}
 _KIND_TABLE = np.array([_OF_TEXT_KIND[kind] for kind in range(len(text.KINDS))], np.int64)
@@ -46,6 +46,7 @@ def actions_of(posts: Rows, interactions: Rows) -> Actions:
     """Each row's actions depend on that row alone. Accounts are `hashed` ids.
 
     A post also acts on itself as a target, which ties its author to those who answer it at once.
+    All posts share the one MOMENT key, so they meet by time alone, and that counts less the more accounts there are.
     """
     author, time_us = hashed(posts["author"]), posts["time"]
     keys = text.keys_of([written or "" for written in posts["text"].tolist()])
@@ -58,4 +59,5 @@ def actions_of(posts: Rows, interactions: Rows) -> Actions:
     )
     parts = [(author[keys.row], time_us[keys.row], keys.key, _KIND_TABLE[keys.kind])]
     parts += [(account, at_us, key, np.full(len(key), TARGET)) for account, at_us, key in on_targets]
+    parts.append((author, time_us, np.zeros_like(author), np.full(len(author), MOMENT)))
     return Actions(*(np.concatenate(column).astype(np.int64, copy=False) for column in zip(*parts, strict=True)))

@@ -14,7 +14,8 @@ class Discovery(Section):
     link_weight: float = Field(1.0, ge=0)
     target_weight: float = Field(0.7, ge=0)
     tag_weight: float = Field(0.3, ge=0)
-    min_tie: float = Field(1.2, gt=0, description="the tie that can start a group; one co-action weighs 1 at most")
+    moment_weight: float = Field(0, ge=0, description="of posting anything at the same time; try 2 for a few channels")
+    min_tie: float = Field(1.2, gt=0, description="the tie that can start a group; a co-action weighs up to its kind")
     cohesion: float = Field(
         0.25, gt=0, le=1, description="a member's mean tie to its group, as a share of the tie that started the group"
     )

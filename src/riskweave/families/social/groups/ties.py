@@ -34,8 +34,9 @@ def ties_of(actions: Actions, settings: Discovery, lightest: float) -> Ties:
 
     A co-action weighs (its kind's weight) x (how rare its key is) x (how close in time it is), and a tie is their sum.
     """
-    order = np.argsort(actions.key)
-    worth = np.array([settings.text_weight, settings.link_weight, settings.target_weight, settings.tag_weight])
+    worth = np.array([getattr(settings, f"{kind}_weight") for kind in KINDS], np.float64)
+    counted = np.flatnonzero(worth[actions.kind])
+    order = counted[np.argsort(actions.key[counted])]
     shared = _on_shared_keys(order, actions.account, actions.time_us, actions.key, actions.kind)
     lags_us = float(settings.max_lag_s * 1e6), float(settings.half_lag_s * 1e6)
     found, weights = _co_actions(shared, worth, float(settings.crowd), *lags_us)
