@@ -32,7 +32,7 @@ def run_demo(only: str | None) -> None:
         data = platform.settings.folder("data") / family.name
         dataset.before(start).write(data)
         with printing.progress() as listener:
-            outcome = platform.run(family.name, data, listener=listener)
+            outcome = platform.run(family.name, data, config=family.demo_settings, listener=listener)
         printing.outcome(outcome)
         _show(_replay(platform, family.name, dataset, start), dataset)
     print(

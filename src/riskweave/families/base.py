@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 import polars as pl
@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from riskweave.families.config import RunConfig
 from riskweave.families.lesson import Fit
 from riskweave.features.dataset_history import DatasetHistory
+from riskweave.features.linear import Linear
 from riskweave.features.profiles import Entity, History
 from riskweave.features.sheet import Inputs, Layout
 from riskweave.tables.dataset import Dataset
@@ -23,8 +24,42 @@ NETWORK = "network"  # the graph that maps `values` to a logit
 Pin = Callable[[str, str], str]
 
 
+@dataclass(frozen=True)
+class View:
+    """One kind of decision: a level, at a stage. Each has its own calibration and thresholds."""
+
+    level: str
+    stage: Literal["initial", "final"] = "final"
+    waits: bool = False  # given some time after its event
+    periodic: bool = False  # given at each boundary, to accounts or groups
+
+
+class Clock(Protocol):
+    """When a family decides, beyond the arrival of an event."""
+
+    @property
+    def wait_us(self) -> int: ...
+
+    @property
+    def period_us(self) -> int: ...
+
+    @property
+    def tables(self) -> Sequence[str]:
+        """Those whose events make a period worth scoring."""
+
+    def at_boundary(self, history: History, boundary: int, state: str | None) -> tuple[dict[str, list[dict]], str]:
+        """Each periodic view's subjects (`id`, `time`, and JSON text `about`), and the state for the next boundary."""
+
+    def origins(self, events: pl.DataFrame) -> pl.Series:
+        """When each event's thread began."""
+
+
 class Runtime(Protocol):
     """Runs a bundle's exported graphs."""
+
+    @property
+    def folder(self) -> Path:
+        """The bundle's, with any other files that its family wrote."""
 
     def run(self, graph: str, inputs: Mapping[str, np.ndarray]) -> list[np.ndarray]: ...
 
@@ -41,19 +76,23 @@ class Featurizer(Protocol):
     def admit(self, table: str, rows: Rows, pin: Pin) -> None:
         """Raise InvalidInput for rows that this model would misread."""
 
-    def inputs(self, level: str, subjects: Rows, history: History) -> Inputs: ...
+    def inputs(self, view: str, subjects: Rows, history: History) -> Inputs: ...
 
-    def stakes(self, level: str, subjects: Rows) -> np.ndarray | None:
+    def stakes(self, view: str, subjects: Rows) -> np.ndarray | None:
         """The money that each subject puts at risk."""
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Labelled events, level after level, with the inputs that need nothing learned."""
+    """Labelled events, view after view, with the inputs that need nothing learned."""
 
     subjects: Mapping[str, Rows]
     labels: np.ndarray
     inputs: Inputs
+
+    def labels_by_view(self) -> dict[str, np.ndarray]:
+        ends = np.cumsum([len(rows) for rows in self.subjects.values()])
+        return dict(zip(self.subjects, np.split(self.labels, ends[:-1]), strict=True))
 
 
 @dataclass(frozen=True)
@@ -74,11 +113,15 @@ class Learned:
     layout: Layout
     train: Inputs
     validation: Inputs
+    linear: Linear | None = None
 
 
 class Family(Protocol):
     name: str
-    levels: Mapping[str, str]  # the table whose rows each level scores
+    levels: Mapping[str, str]  # the levels that are rows of a table, and that table
+    views: Mapping[str, View]  # named as their level, where it is their final stage
+    evidence_type: pl.DataType | None  # of a decision's `evidence`, if it has any
+    demo_settings: Mapping[str, Any]
     tables: Sequence[str]  # all that it reads, but for labels
     config_type: type[RunConfig]
     schema_type: type[BaseModel]
@@ -86,14 +129,18 @@ class Family(Protocol):
 
     def simulate(self, seed: int, scale: float, drift: str | None) -> Dataset: ...
 
+    def clock(self, config: Any) -> Clock | None: ...
+
     def survey(self, training: Dataset, whole: Dataset, config: Any) -> BaseModel:
         """The input schema: which columns, categories and sequence lengths the model will read."""
 
     def featurizer(self, config: Any, schema: Any, runtime: Runtime | None) -> Featurizer:
         """With no runtime, it gives only the leading inputs, which need nothing learned."""
 
-    def borrowed_targets(self, dataset: Dataset, level: str, targets: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
-        """(id, label) for a level that has too few labels of its own, from those of the other levels."""
+    def borrowed_labels(
+        self, dataset: Dataset, level: str, subjects: pl.DataFrame, targets: Mapping[str, pl.DataFrame]
+    ) -> pl.Series:
+        """A label or null for each subject, from the (id, label) targets of the other levels."""
 
     def learn(self, course: Course) -> Learned:
         """Train the networks, and export them."""

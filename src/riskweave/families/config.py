@@ -54,6 +54,7 @@ class Trees(Section):
     learning_rate: float = Field(0.04, gt=0)
     min_leaf: int = Field(40, gt=0)
     l2: float = Field(10.0, ge=0)
+    extra: bool = Field(False, description="draw thresholds at random, which suits few labels")
     column_share: float = Field(0.6, gt=0, le=1)
 
 

@@ -11,8 +11,10 @@ from safetensors.torch import save_model
 from torch import nn
 
 
-def export(module: nn.Module, example: Mapping[str, np.ndarray], outputs: Sequence[str], path: Path) -> None:
-    """Write `path`.onnx, for any number of rows, and `path`.safetensors."""
+def export(
+    module: nn.Module, example: Mapping[str, np.ndarray], outputs: Sequence[str], path: Path, *, weights: bool = True
+) -> None:
+    """Write `path`.onnx, for any number of rows, and with `weights`, `path`.safetensors."""
     module = module.cpu().eval()
     rows = torch.export.Dim("rows", min=2)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
@@ -30,7 +32,8 @@ def export(module: nn.Module, example: Mapping[str, np.ndarray], outputs: Sequen
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with the paths of the machine that trained
     program.save(path.with_suffix(".onnx"), external_data=False)
-    save_model(module, str(path.with_suffix(".safetensors")))
+    if weights:
+        save_model(module, str(path.with_suffix(".safetensors")))
 
 
 @torch.no_grad()

@@ -26,6 +26,7 @@ class Schedule(Section):
     batch_size: int = Field(gt=0)
     learning_rate: float = Field(3e-3, gt=0)
     weight_decay: float = Field(0.05, ge=0)
+    epoch_decay: float | None = Field(None, gt=0, le=1, description="of the learning rate, instead of a cosine")
     patience: int = Field(4, gt=0, description="epochs without a better validation loss, before stopping")
 
 

@@ -16,6 +16,7 @@ from riskweave.tables.dataset import Dataset
 from riskweave.tables.rows import NO_TIME
 
 _KEYS_AT_ONCE = 1_000
+_LEAST_EVENTS = 4  # fewer are read from the store as quickly as a profile from Feast
 
 
 def refresh_profiles(store: Store, feast: FeastProfiles, entities: Sequence[Entity]) -> int:
@@ -23,11 +24,11 @@ def refresh_profiles(store: Store, feast: FeastProfiles, entities: Sequence[Enti
     feast.apply(entities)
     changed = 0
     for entity in entities:
-        store.index(entity.table, entity.column)
+        committed = store.index(entity.table, entity.column)
         as_of, before = time.time_ns() // 1000, changed
         with store.reading() as work:
-            history = StoreHistory(work.events, ProfileCache(feast.online))
-            touched = work.events.touched(entity.table, entity.column)
+            history = StoreHistory(work, ProfileCache(feast.online))
+            touched = work.lookups.touched(entity.table, entity.column, 1 if entity.has_readings else _LEAST_EVENTS)
             keys = list(touched)
             for start in range(0, len(keys), _KEYS_AT_ONCE):
                 some = keys[start : start + _KEYS_AT_ONCE]
@@ -36,7 +37,7 @@ def refresh_profiles(store: Store, feast: FeastProfiles, entities: Sequence[Enti
                 if behind:
                     known = {key: at for at, key in enumerate(behind)}
                     profiles, arrivals, _ = history.catch_up(entity, known, list(behind.values()))
-                    upto = np.full(len(known), work.events.committed)
+                    upto = np.full(len(known), committed)
                     feast.write(entity, list(known), entity.fold(profiles, arrivals, upto, history), as_of)
                     changed += len(behind)
         if changed > before:
@@ -45,17 +46,18 @@ def refresh_profiles(store: Store, feast: FeastProfiles, entities: Sequence[Enti
 
 
 def periods(
-    dataset: Dataset, feast: FeastProfiles, entities: Sequence[Entity], cutoffs: Sequence[int]
+    dataset: Dataset, feast: FeastProfiles, entities: Sequence[Entity], cutoffs: Sequence[int], wait_us: int = 0
 ) -> Iterator[tuple[int, int, DatasetHistory]]:
     """Each period that ends at a cut-off, with a history that joins its profiles point-in-time.
 
-    Only one period's events are in ledgers at a time.
+    Only one period's events are in ledgers at a time, with those that its last subjects wait for.
     """
     feast.apply(entities)
     held: dict[str, dict[str, Profile]] = {entity.key: {} for entity in entities}
+    whole = DatasetHistory(dataset)
     for start, end in pairwise([NO_TIME + 1, *cutoffs]):
         joined = partial(feast.joined, as_of=start) if start > NO_TIME + 1 else None
-        history = DatasetHistory(dataset, start, end, joined)
+        history = whole.during(start, end + wait_us, joined)
         yield start, end, history
         for entity in entities if end < cutoffs[-1] else ():
             known, arrivals = history.arrivals(entity)

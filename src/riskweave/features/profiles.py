@@ -11,6 +11,8 @@ import numpy as np
 import xxhash
 
 from riskweave.features.ledger import BEFORE_TIES, ENTITY, RANK, TIME, Ledger
+from riskweave.features.timeline import Moments, Nearest
+from riskweave.store.links import Column
 from riskweave.tables.rows import NO_TIME, Rows
 
 PROFILE_FORMAT = 1
@@ -115,6 +117,11 @@ class Past:
     def times(self) -> np.ndarray:
         return self.queries[:, TIME]
 
+    def later(self, times: np.ndarray) -> np.ndarray:
+        """Queries that see all before these times, where they are after the subjects' own."""
+        moved = np.stack([self.queries[:, ENTITY], times, np.full(len(times), BEFORE_TIES)], axis=1)
+        return np.where((times > self.times)[:, None], moved, self.queries)
+
     @cached_property
     def strictly_before(self) -> np.ndarray:
         queries = self.queries.copy()
@@ -131,6 +138,15 @@ class History(Protocol):
     def past(self, entity: "Entity", keys: np.ndarray, table: str, subjects: Rows) -> Past:
         """The ledgers for each subject's key, which may be None. Subjects are rows of `table`."""
 
+    def nearest(self, table: str, column: Column, moments: Moments, before: int, after: int = 0) -> Nearest:
+        """Each key's events on either side of its moment."""
+
+    def between(self, table: str, start: int, end: int) -> Rows:
+        """The events from `start` until just before `end`, in no stated order."""
+
+    def whole(self, table: str) -> Rows:
+        """All of a small table."""
+
     @property
     def live(self) -> bool:
         """Whether the subjects are happening now."""
@@ -142,7 +158,7 @@ class Entity(ABC):
 
     name: str
     table: str
-    column: str
+    column: Column
     level: str | None  # whose labels it reads
     has_readings: bool  # whether it reads the rows of other tables that belong to its events
 

@@ -1,7 +1,8 @@
 """A model's inputs, grouped into the signals that reasons speak of."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -49,16 +50,19 @@ class Inputs:
     values: np.ndarray  # (rows, columns), float32
     shown: np.ndarray  # (rows, signals)
     usual: np.ndarray
+    evidence: Callable[[int], dict[str, Any]] | None = None  # of one row, worked out on request
 
     def take(self, index: np.ndarray) -> "Inputs":
         return Inputs(self.values[index], self.shown[index], self.usual[index])
 
-    def parts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return self.values, self.shown, self.usual
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {"values": self.values, "shown": self.shown, "usual": self.usual}
 
     @staticmethod
     def joined(pieces: Sequence["Inputs"], axis: int = 0) -> "Inputs":
-        return Inputs(*(np.concatenate(part, axis) for part in zip(*(p.parts() for p in pieces), strict=True)))
+        parts = zip(*(piece.arrays().values() for piece in pieces), strict=True)
+        values, shown, usual = (np.concatenate(part, axis) for part in parts)
+        return Inputs(values, shown, usual)
 
 
 @dataclass

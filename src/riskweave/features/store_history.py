@@ -5,13 +5,16 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from riskweave.features.ledger import BEFORE_TIES
+from riskweave.features.ledger import BEFORE_TIES, Ledger
 from riskweave.features.ledger import table as stacked
 from riskweave.features.profiles import NOTHING, Arrivals, Entity, Past, Profile
+from riskweave.features.timeline import Moments, Nearest, nearest
 from riskweave.features.windows import MINUTE
-from riskweave.store.events import EventLog
+from riskweave.store.links import Column
+from riskweave.store.store import Transaction
 from riskweave.tables.order import id_key
 from riskweave.tables.rows import Rows, numbered, positions
+from riskweave.tables.schema import TABLES
 
 _LONG_TAIL = 48  # events of one entity, past which they are folded into its cached profile
 _LONG_TAIL_WITH_READINGS = 3  # each of those is dozens of rows, and a pass through an encoder
@@ -57,14 +60,41 @@ class StoreHistory:
 
     live = True
 
-    def __init__(self, log: EventLog, cache: ProfileCache) -> None:
-        self._log = log
+    def __init__(self, work: Transaction, cache: ProfileCache) -> None:
+        self._events, self._lookups = work.events, work.lookups
         self._cache = cache
 
     def rows(self, table: str, column: str, keys: Sequence[str]) -> Rows:
-        return self._log.matching(table, column, keys)
+        return self._events.matching(table, column, keys)
+
+    def between(self, table: str, start: int, end: int) -> Rows:
+        return self._lookups.between(table, start, end)
+
+    def whole(self, table: str) -> Rows:
+        return self._lookups.whole(table)
+
+    def nearest(self, table: str, column: Column, moments: Moments, before: int, after: int = 0) -> Nearest:
+        self._lookups.link(table, column)
+        known = numbered(moments.keys)
+        wanted = zip(moments.keys.tolist(), moments.time.tolist(), moments.until.tolist(), strict=True)
+        found = self._lookups.around(table, column, [one for one in wanted if one[0] is not None], before, after)
+        rows = Rows.from_tuples(table, found)
+        own = np.full(len(moments.keys), BEFORE_TIES)
+        if TABLES[table].keyed:
+            ranks = _ranks(rows["id"], () if moments.events is None else moments.events["id"])
+            rank = positions(rows["id"], ranks)
+            own = own if moments.events is None else positions(moments.events["id"], ranks)
+        else:
+            content = [["" if value is None else value for value in row] for row in found]
+            rank = np.argsort(sorted(range(len(found)), key=content.__getitem__))
+        entity = np.array([known[row[-1]] for row in found], np.int64)
+        ledger = Ledger(stacked(entity, rows["time"], rank, np.arange(len(found))))
+        return nearest(
+            ledger, rows, stacked(positions(moments.keys, known), moments.time, own), moments.until, before, after
+        )
 
     def past(self, entity: Entity, keys: np.ndarray, table: str, subjects: Rows) -> Past:
+        self._lookups.link(entity.table, entity.column)
         known = numbered(keys)
         number, time = positions(keys, known), subjects["time"]
         earliest = np.full(len(known) + 1, np.iinfo(np.int64).max)  # the last takes subjects with no key
@@ -92,11 +122,9 @@ class StoreHistory:
         A profile that cannot take what has arrived is set aside, and its entity is read whole.
         """
         after = _arrivals_of(profiles)
-        events, labelled, labels = self._log.since(entity.table, entity.column, entity.level, list(known), after)
-        ordered = sorted({*events["id"].tolist(), *ids}, key=id_key)
-        ranks = dict(zip(ordered, range(len(ordered)), strict=True))
-        added = {"@entity": positions(events[entity.column], known), "@rank": positions(events["id"], ranks)}
-        arrivals = Arrivals(events.adding(**added), labelled, labels)
+        events, labelled, labels = self._lookups.since(entity.table, entity.column, entity.level, list(known), after)
+        ranks = _ranks(events["id"], ids)
+        arrivals = Arrivals(events.adding(**{"@rank": positions(events["id"], ranks)}), labelled, labels)
         if outdated := _outdated(entity, profiles, after, arrivals):
             profiles = [NOTHING if at in outdated else profile for at, profile in enumerate(profiles)]
             return self.catch_up(entity, known, profiles, ids)
@@ -121,7 +149,7 @@ class StoreHistory:
         upto = after.copy()
         for at in long:
             own = np.flatnonzero((number == at) & (events["@arrival"] > after[at]))
-            settled = _settled(events["@arrival"][own], events["time"][own], earliest[at], self._log.committed)
+            settled = _settled(events["@arrival"][own], events["time"][own], earliest[at], self._lookups.committed)
             if (events["@touched"][number == at] <= settled).sum() > limit // 2:
                 upto[at] = settled
         if moved := np.flatnonzero(upto > after).tolist():
@@ -129,6 +157,11 @@ class StoreHistory:
             for at in moved:
                 owned = tuple(rows.copy() for rows in folded[at].ledgers)
                 self._cache.put(entity, keys[at], Profile(folded[at].arrival, folded[at].cutoff, owned))
+
+
+def _ranks(stored: np.ndarray, others: Sequence[str] | np.ndarray) -> dict[str, int]:
+    ordered = sorted({*stored.tolist(), *others}, key=id_key)
+    return dict(zip(ordered, range(len(ordered)), strict=True))
 
 
 def _arrivals_of(profiles: list[Profile]) -> np.ndarray:

@@ -15,7 +15,7 @@ from riskweave.families.base import Family
 from riskweave.families.config import RunConfig
 from riskweave.settings import Settings
 from riskweave.tables.dataset import Dataset
-from riskweave.training.examples import Labelled, Periods, label_events, sample_negatives
+from riskweave.training.examples import Labelled, Periods, sample_examples
 
 
 class Plan(BaseModel):
@@ -66,7 +66,7 @@ class Job:
 
     @cached_property
     def labelled(self) -> Labelled:
-        return label_events(self.dataset, self.family, self.config)
+        return Labelled({view: pl.read_parquet(self.folder / f"subjects-{view}.parquet") for view in self.family.views})
 
     def known(self, split: str) -> dict[str, pl.DataFrame]:
         """Each level's labelled events of a split."""
@@ -74,7 +74,7 @@ class Job:
         return {level: frame.filter(within).drop_nulls("@label") for level, frame in self.labelled.events.items()}
 
     def examples(self, split: str) -> dict[str, pl.DataFrame]:
-        return sample_negatives(self.known(split), self.config.max_negatives, self.config.seed)
+        return sample_examples(self.known(split), self.family, self.config.max_negatives, self.config.seed)
 
     def finished(self, step: str) -> bool:
         return (self.folder / f"{step}.done").exists()

@@ -25,17 +25,19 @@ EVALUATION = "evaluation.json"
 
 # Arrays, each in a safetensors file of this name.
 TREES = "trees"
+LINEAR = "linear"
 TYPICAL = "typical"  # a genuine event's inputs and quoted figures, which reasons compare with
 FITTED = "fitted"  # hashes of the rows that trained or calibrated it, which the gate leaves out
 REFERENCE = "reference"  # inputs and scores of held-out rows, to measure drift against
 
 
 class Scale(BaseModel):
-    """From one level's raw logit to a decision."""
+    """From one view's members to a decision."""
 
     model_config = ConfigDict(frozen=True)
 
     calibration: Calibration = Calibration.identity()
+    blend: dict[str, float] | None = None  # where it differs from the manifest's
     review: float = 1.0
     block: float | None = None
 

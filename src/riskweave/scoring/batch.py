@@ -15,8 +15,9 @@ import polars as pl
 from riskweave.families.base import Featurizer
 from riskweave.features.dataset_history import DatasetHistory
 from riskweave.features.sheet import Inputs
-from riskweave.scoring.decisions import JSON_SCHEMA, Decision, decide
+from riskweave.scoring.decisions import Decision, decide, json_schema
 from riskweave.scoring.model import Model
+from riskweave.scoring.subjects import subjects_of
 from riskweave.tables.dataset import Dataset
 from riskweave.tables.rows import Rows
 from riskweave.tables.schema import INSTANT
@@ -33,7 +34,7 @@ def admit(featurizer: Featurizer, dataset: Dataset) -> None:
 
 def in_chunks(
     featurizer: Featurizer,
-    level: str,
+    view: str,
     events: pl.DataFrame,
     history: DatasetHistory,
     finish: Callable[[Rows, Inputs], Result],
@@ -44,43 +45,46 @@ def in_chunks(
         pending: deque[Future[Result]] = deque()
         for chunk in events.iter_slices(_CHUNK):
             subjects = Rows.from_frame(chunk)
-            pending.append(pool.submit(finish, subjects, featurizer.inputs(level, subjects, history)))
+            pending.append(pool.submit(finish, subjects, featurizer.inputs(view, subjects, history)))
             if len(pending) > workers:
                 yield pending.popleft().result()
         yield from (future.result() for future in pending)
 
 
-def member_logits(model: Model, level: str, events: pl.DataFrame, history: DatasetHistory) -> pl.DataFrame:
+def member_logits(model: Model, view: str, events: pl.DataFrame, history: DatasetHistory) -> pl.DataFrame:
     """The events, with the logit of each member and of the blend (`raw`)."""
     names = [*model.manifest.blend, "raw"]
 
     def finish(_: Rows, inputs: Inputs) -> np.ndarray:
-        logits = model.logits(inputs.values)
+        logits = model.logits(view, inputs.values)
         return np.stack([*(logits.members[name] for name in model.manifest.blend), logits.raw])
 
-    found = np.hstack([np.empty((len(names), 0)), *in_chunks(model.featurizer, level, events, history, finish)])
+    found = np.hstack([np.empty((len(names), 0)), *in_chunks(model.featurizer, view, events, history, finish)])
     return events.with_columns(pl.Series(f"@{name}", column) for name, column in zip(names, found, strict=True))
 
 
 def score_dataset(model: Model, dataset: Dataset, since: datetime | None = None) -> Iterator[pl.DataFrame]:
-    """Decisions in pieces: level after level, each in the order of its events. The first piece is empty."""
+    """Decisions in pieces: view after view, each in the order of its events. The first piece is empty."""
     admit(model.featurizer, dataset)
     history = DatasetHistory(dataset)
-    yield _frame([])
-    for level, table in model.family.levels.items():
-        events = history.events(table)
+    schema, finals = (
+        json_schema(model.family),
+        [name for name, view in model.family.views.items() if view.stage == "final"],
+    )
+    yield _frame([], schema)
+    for view, events in subjects_of(model.family, model.bundle.config, history, finals).items():
         if since is not None:
             events = events.filter(pl.col("time") >= since)
 
-        def finish(subjects: Rows, inputs: Inputs, level: str = level) -> pl.DataFrame:
-            return _frame(decide(model, level, subjects, inputs))
+        def finish(subjects: Rows, inputs: Inputs, view: str = view) -> pl.DataFrame:
+            return _frame(decide(model, view, subjects, inputs), schema)
 
-        yield from in_chunks(model.featurizer, level, events, history, finish)
+        yield from in_chunks(model.featurizer, view, events, history, finish)
 
 
-def _frame(decisions: list[Decision]) -> pl.DataFrame:
+def _frame(decisions: list[Decision], schema: pl.Schema) -> pl.DataFrame:
     """By way of JSON, which Polars reads several times as fast as it takes nested Python objects."""
-    frame = JSON_SCHEMA.to_frame()
+    frame = schema.to_frame()
     if decisions:
-        frame = pl.read_ndjson(io.BytesIO(b"\n".join(map(orjson.dumps, decisions))), schema=JSON_SCHEMA)
+        frame = pl.read_ndjson(io.BytesIO(b"\n".join(map(orjson.dumps, decisions))), schema=schema)
     return frame.with_columns(pl.col("time", "as_of").str.strptime(INSTANT, "%Y-%m-%dT%H:%M:%S%.fZ"))

@@ -6,13 +6,17 @@ import numpy as np
 import polars as pl
 import xxhash
 
+from riskweave.families.base import Family, View
+from riskweave.features.profiles import History
 from riskweave.features.sheet import Inputs, Signal
 from riskweave.scoring.model import Model
+from riskweave.store.decisions import Logged
 from riskweave.tables.rows import Rows
 
 Decision = dict[str, Any]
 
 _REASONS = 3
+_EVIDENCE_FROM = 0.5
 _THOROUGH_FROM = 0.05  # a score from which, as from half the review threshold, every signal is weighed
 
 _REASON = {
@@ -29,51 +33,67 @@ _FIELDS: dict[str, Any] = {
     "reasons": pl.List(pl.Struct(_REASON)),
     **dict.fromkeys(("model_version", "as_of", "stage"), pl.String),
 }
-JSON_SCHEMA = pl.Schema(_FIELDS)
 
 
-def decision_id(family: str, level: str, event: str, stage: str = "final") -> str:
+def json_schema(family: Family) -> pl.Schema:
+    return pl.Schema(_FIELDS | ({"evidence": family.evidence_type} if family.evidence_type else {}))
+
+
+def decision_id(family: str, view: View, event: str, time: str = "") -> str:
     """The same for an event wherever it is scored, which is how a retry finds its answer."""
-    return xxhash.xxh3_128_hexdigest(f"{family}\0{level}\0{stage}\0{event}".encode())
+    boundary = f"\0{time}" if view.periodic else ""
+    return xxhash.xxh3_128_hexdigest(f"{family}\0{view.level}\0{view.stage}\0{event}{boundary}".encode())
 
 
-def decide(model: Model, level: str, subjects: Rows, inputs: Inputs) -> list[Decision]:
-    scale = model.manifest.scales[level]
-    logits = model.logits(inputs.values)
-    scores = model.scores(level, logits.raw)
+def decide(model: Model, name: str, subjects: Rows, inputs: Inputs, *, live: bool = False) -> list[Decision]:
+    """Decisions of the view `name`. In a file, the quiet ones are spared their evidence, but for groups."""
+    view, scale = model.family.views[name], model.manifest.scales[name]
+    logits = model.logits(name, inputs.values)
+    scores = model.scores(name, logits.raw)
     actions = np.where(scores >= scale.review, "review", "allow")
     flagged_from = scale.review
     if scale.block is not None:
-        actions, flagged_from = (
-            np.where(scores >= scale.block, "block", actions),
-            min(scale.review, scale.block),
-        )
+        actions, flagged_from = np.where(scores >= scale.block, "block", actions), min(scale.review, scale.block)
     thorough = scores >= min(_THOROUGH_FROM, flagged_from / 2)
-    contributions = model.contributions(level, inputs.values, logits, thorough)
-    risky = (logits.raw > model.baseline) | (scores >= flagged_from)
-    family, version = model.family.name, model.version
-    return [
+    contributions = model.contributions(name, inputs.values, logits, thorough)
+    risky = (logits.raw > logits.baseline) | (scores >= flagged_from)
+    family, version, times = model.family.name, model.version, _iso(subjects["time"])
+    decisions = [
         {
-            "decision_id": decision_id(family, level, event),
-            "level": level,
+            "decision_id": decision_id(family, view, event, time),
+            "level": view.level,
             "id": event,
             "time": time,
             "score": score,
             "decision": action,
             "reasons": reasons,
             "model_version": version,
-            "as_of": time,
-            "stage": "final",
+            "as_of": as_of,
+            "stage": view.stage,
         }
-        for event, time, score, action, reasons in zip(
+        for event, time, as_of, score, action, reasons in zip(
             subjects["id"].tolist(),
-            _iso(subjects["time"]),
+            times,
+            _iso(subjects["time"] + model.clock.wait_us) if model.clock and view.waits else times,
             scores.tolist(),
             actions.tolist(),
             _reasons(model, inputs, contributions, risky),
             strict=True,
         )
     ]
+    if inputs.evidence:
+        for at in np.flatnonzero(
+            (scores >= min(_EVIDENCE_FROM, flagged_from)) | live | (view.level == "group")
+        ).tolist():
+            decisions[at]["evidence"] = inputs.evidence(at)
+    return decisions
+
+
+def decided(model: Model, view: str, subjects: Rows, history: History) -> list[Logged]:
+    """Live decisions, with their inputs, for the log."""
+    inputs = model.featurizer.inputs(view, subjects, history)
+    decisions = decide(model, view, subjects, inputs, live=True)
+    return list(map(Logged, decisions, map(np.ndarray.tobytes, inputs.values.astype("<f4"))))
 
 
 def _iso(times: np.ndarray) -> list[str]:
@@ -110,15 +130,17 @@ def _reason(signal: Signal, value: Any, usual: Any, contribution: float) -> Deci
 
 def explained(model: Model, decision: Decision, values: np.ndarray) -> Decision:
     """A decision with the evidence for it, from its logged inputs."""
-    level, layout = decision["level"], model.layout
-    logits = model.logits(values[None])
-    contributions = model.contributions(level, values[None], logits, np.array([True]))[0]
+    stage, layout = (decision["level"], decision["stage"]), model.layout
+    view = next(name for name, view in model.family.views.items() if (view.level, view.stage) == stage)
+    logits = model.logits(view, values[None])
+    contributions = model.contributions(view, values[None], logits, np.array([True]))[0]
     features = zip(layout.columns[: layout.tabular], values.tolist(), strict=False)
     evidence = {
         "features": {name: None if value != value else value for name, value in features},
         "signals": dict(zip((signal.name for signal in layout.signals), contributions.tolist(), strict=True)),
         "members": {name: float(logit[0]) for name, logit in logits.members.items()},
-        "baseline": float(model.manifest.scales[level].calibration.logit(model.baseline)),
+        "baseline": float(model.manifest.scales[view].calibration.logit(logits.baseline)),
+        **decision.get("evidence", {}),
     }
     text = " ".join(reason["text"] for reason in decision["reasons"])
     return {**decision, "evidence": evidence, "rationale": {"text": text, "source": "reasons"}}

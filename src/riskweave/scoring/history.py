@@ -40,7 +40,10 @@ def load(store: Store, dataset: Dataset, families: Sequence[Family], origin: Ori
         with store.reading() as work:
             had_simulated = work.note(_note(family, simulated=True))
         if had_simulated:
-            store.forget_simulated(family.tables, list(family.levels))
+            store.forget_simulated(family.tables, [view.level for view in family.views.values()])
+            with store.writing("load") as work:
+                for name in ("boundary", "state"):
+                    work.set_note(f"{family.name}.{name}", "")
             _set_note(store, [family], "", simulated=True)
     _set_note(store, families, dataset.fingerprint(), simulated=simulated)
     added = dict.fromkeys(dataset.names, 0)

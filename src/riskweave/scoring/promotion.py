@@ -9,7 +9,9 @@ from riskweave.errors import RiskweaveError
 from riskweave.families import family_names
 from riskweave.features.building import refresh_profiles
 from riskweave.features.profiles import Entity
+from riskweave.features.store_history import ProfileCache
 from riskweave.registry.models import Registry
+from riskweave.scoring.later import LaterWork
 from riskweave.scoring.loading import load_model, open_feast
 from riskweave.scoring.model import Model
 from riskweave.settings import Settings
@@ -21,22 +23,25 @@ if TYPE_CHECKING:
 
 def build_profiles(settings: Settings, family: str, incoming: Model | None = None) -> int:
     """Refresh the profiles of the aliased versions and of an incoming one, and drop all others."""
-    if not (entities := _entities(settings, family, incoming)):
+    if not (models := _models(settings, family, incoming)):
         return 0
+    entities = _entities(models)
     with FileLock(settings.folder("locks") / "feast.lock"), contextlib.closing(Store(settings)) as store:
         feast = open_feast(settings, store)
         changed = refresh_profiles(store, feast, entities)
         feast.keep_only(f"{family}_", entities)
+        if models[0].clock:
+            LaterWork(store, models[0], models[0].clock, ProfileCache(feast.online)).skip_loaded()
     return changed
 
 
 def profile_views(settings: Settings) -> list["FeatureView"]:
     with contextlib.closing(Store(settings)) as store:
         feast = open_feast(settings, store)
-    return [feast.view(entity) for family in family_names() for entity in _entities(settings, family, None)]
+    return [feast.view(entity) for family in family_names() for entity in _entities(_models(settings, family, None))]
 
 
-def _entities(settings: Settings, family: str, incoming: Model | None) -> list[Entity]:
+def _models(settings: Settings, family: str, incoming: Model | None) -> list[Model]:
     registry = Registry(settings)
     models = [incoming] if incoming else []
     for version in registry.versions(family):
@@ -46,4 +51,8 @@ def _entities(settings: Settings, family: str, incoming: Model | None) -> list[E
             except RiskweaveError:
                 if not incoming:  # a damaged version must not stand in the way of its replacement
                     raise
+    return models
+
+
+def _entities(models: list[Model]) -> list[Entity]:
     return list({entity.key: entity for model in models for entity in model.featurizer.entities}.values())

@@ -18,6 +18,7 @@ class OnnxRuntime:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 3
+        self.folder = bundle.folder
         self._files = bundle.manifest.files
         self._sessions = {
             name.removesuffix(".onnx"): onnxruntime.InferenceSession(

@@ -12,8 +12,9 @@ from riskweave.errors import InvalidInput, NotFound, RiskweaveError, TooLarge
 from riskweave.families import family_names
 from riskweave.features.store_history import ProfileCache, StoreHistory
 from riskweave.registry.models import CHAMPION, Registry, Version
-from riskweave.scoring.decisions import Decision, decide, decision_id, explained
+from riskweave.scoring.decisions import Decision, decided, decision_id, explained
 from riskweave.scoring.intake import Instance, Intake
+from riskweave.scoring.later import LaterWork
 from riskweave.scoring.loading import load_model, open_feast
 from riskweave.scoring.model import Model
 from riskweave.settings import Settings
@@ -43,6 +44,7 @@ class Request:
 class _Serving:
     model: Model
     profiles: ProfileCache
+    later: LaterWork | None
 
 
 class Service:
@@ -60,19 +62,24 @@ class Service:
         self._serving: dict[str, _Serving] = {}
         self._refreshing = threading.Lock()
         self._past_model = lru_cache(4)(lambda family, ref: load_model(self._registry, family, ref))
-        self.refresh()
+        self._swap()
 
     def versions(self) -> dict[str, str]:
         return {family: serving.model.version for family, serving in self._serving.items()}
 
     def refresh(self) -> None:
-        """Swap in each moved champion once it is loaded and warm, and apply retention."""
+        """Swap in each moved champion once it is loaded and warm, decide what has come due, and apply retention."""
         with self._refreshing:
-            for family in family_names():
-                champion = self._registry.aliased(family, CHAMPION)
-                if champion and str(champion.number) != self.versions().get(family):
-                    self._serving = {**self._serving, family: self._load(champion)}
+            self._swap()
+            while any([serving.later.run() for serving in self._serving.values() if serving.later]):  # noqa: C419
+                self._swap()
             self._store.prune()
+
+    def _swap(self) -> None:
+        for family in family_names():
+            champion = self._registry.aliased(family, CHAMPION)
+            if champion and str(champion.number) != self.versions().get(family):
+                self._serving = {**self._serving, family: self._load(champion)}
 
     def parse(self, family: str, instances: object, *, explain: bool = False) -> Request:
         if family not in self._serving:
@@ -103,7 +110,9 @@ class Service:
             intake.store()
             taken = [one for at, request in enumerate(requests) if at not in refused for one in request.instances]
             answers = {
-                table: self._answer(work, serving, level, taken, intake) for level, table in model.family.levels.items()
+                model.family.levels[view.level]: self._answer(work, serving, name, taken, intake)
+                for name, view in model.family.views.items()
+                if not (view.waits or view.periodic)
             }
         return [refused.get(at) or self._predictions(request, model, answers) for at, request in enumerate(requests)]
 
@@ -139,20 +148,20 @@ class Service:
         self._store.close()
 
     def _answer(
-        self, work: Transaction, serving: _Serving, level: str, instances: list[Instance], intake: Intake
+        self, work: Transaction, serving: _Serving, name: str, instances: list[Instance], intake: Intake
     ) -> dict[str, Logged]:
         """By event id: the logged decision where there is one, and otherwise a new one."""
-        model = serving.model
-        table, family = model.family.levels[level], model.family.name
+        model, view = serving.model, serving.model.family.views[name]
+        table, family = model.family.levels[view.level], model.family.name
         rows = {row[0]: row for instance in instances for row in instance.get(table, ())}
-        repeats = [decision_id(family, level, event) for event in rows if event in intake.stored[table]]
+        repeats = [decision_id(family, view, event) for event in rows if event in intake.stored[table]]
         answers = {logged.decision["id"]: logged for logged in work.decisions.find(repeats).values()}
         if new := [row for event, row in rows.items() if event not in answers]:
             subjects = Rows.from_tuples(table, new)
-            inputs = model.featurizer.inputs(level, subjects, StoreHistory(work.events, serving.profiles))
-            decisions = decide(model, level, subjects, inputs)
-            entries = list(map(Logged, decisions, map(np.ndarray.tobytes, inputs.values.astype("<f4"))))
+            entries = decided(model, name, subjects, StoreHistory(work, serving.profiles))
             work.decisions.add(family, entries, subjects["time"].tolist())
+            if view.stage == "initial":
+                work.due.add(family, view.level, subjects["id"].tolist(), subjects["time"].tolist())
             answers.update(zip(subjects["id"].tolist(), entries, strict=True))
         return answers
 
@@ -175,7 +184,9 @@ class Service:
         for entity in model.featurizer.entities:
             self._store.index(entity.table, entity.column)
             feast.online(entity, [""])
-        return _Serving(model, ProfileCache(feast.online))
+        # Later work asks about older moments, which the profiles that requests fold would be too new for.
+        later = model.clock and LaterWork(self._store, model, model.clock, ProfileCache(feast.online))
+        return _Serving(model, ProfileCache(feast.online), later or None)
 
 
 def _parse(instances: object, options: ReadOptions) -> list[Instance]:

@@ -7,7 +7,6 @@ it with a label or a reading, so one index range finds everything that a profile
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-import numpy as np
 import orjson
 import xxhash
 
@@ -17,11 +16,10 @@ from riskweave.tables.schema import TABLES
 
 _LABELLED = {"transaction": "transactions", "session": "sessions", "post": "posts", "comment": "comments"}
 _READINGS = {"touches": "sessions", "motion": "sessions"}
-_MARKS = ("@arrival", "@touched", "@revised")
 
 
 @cache
-def _columns(table: str) -> str:
+def columns_sql(table: str) -> str:
     return ", ".join(f'e."{name}"' for name in (*TABLES[table].names, "extra"))
 
 
@@ -47,7 +45,7 @@ class EventLog:
         if not keys:
             return []
         source = f'{self._database.keys} CROSS JOIN {table} e WHERE e."{column}" = wanted.key'
-        return self._database.run(f"SELECT {_columns(table)} FROM {source}", [json(keys)]).fetchall()
+        return self._database.run(f"SELECT {columns_sql(table)} FROM {source}", [json(keys)]).fetchall()
 
     def add(self, table: str, rows: Sequence[tuple]) -> int:
         """Store the rows that are new, and say how many those were. A stored row is never replaced."""
@@ -63,39 +61,14 @@ class EventLog:
             self._touch(_READINGS[table], {row[0] for row in rows}, f"touched = {arrival}, revised = {arrival}")
         if added and table == "labels":
             for level in {row[0] for row in rows} & _LABELLED.keys():
-                self._touch(_LABELLED[level], {row[1] for row in rows if row[0] == level}, f"touched = {arrival}")
+                ids = {row[1] for row in rows if row[0] == level}
+                for touched in (_LABELLED[level], "links"):
+                    self._touch(touched, ids, f"touched = {arrival}")
         return added
 
     def _touch(self, table: str, ids: set[str], change: str) -> None:
         wanted = f"id IN (SELECT key FROM {self._database.keys})"
         self._database.run(f"UPDATE {table} SET {change} WHERE {wanted}", [json(list(ids))])
-
-    def since(
-        self, table: str, column: str, level: str | None, keys: list[str], after: np.ndarray
-    ) -> tuple[Rows, np.ndarray, Rows]:
-        """Each key's events that were touched after an arrival; and their labels, each with its event's position."""
-        database = self._database
-        wanted = json(dict(zip(keys, np.maximum(after, 0).tolist(), strict=True)))
-        events = database.run(
-            f"SELECT {_columns(table)}, e.arrival, e.touched, e.revised FROM {database.pairs} CROSS JOIN {table} e"
-            f" WHERE {column_sql(database, table, column, 'e.')} = wanted.key AND e.touched > wanted.after",
-            [wanted],
-        ).fetchall()
-        labels = []
-        if level and events:
-            labels = database.run(
-                f"SELECT wanted.after, l.known_at, l.label, l.arrival FROM {database.pairs} CROSS JOIN labels l"
-                " WHERE l.level = ? AND l.id = wanted.key AND l.known_at IS NOT NULL",
-                [json({event[0]: at for at, event in enumerate(events)}), level],
-            ).fetchall()
-        event, known, label, arrival = np.array(labels, np.int64).reshape(-1, 4).T
-        columns = {"known_at": known, "label": label, "@arrival": arrival}
-        return Rows.from_tuples(table, events, _MARKS), event, Rows(len(labels), columns.__getitem__)
-
-    def touched(self, table: str, column: str) -> dict[str, int]:
-        """Every key of a column, and the last arrival that concerns it."""
-        key = column_sql(self._database, table, column)
-        return dict(self._database.run(f"SELECT {key}, max(touched) FROM {table} WHERE {key} IS NOT NULL GROUP BY 1"))
 
     def scan(self, table: str, origins: Sequence[str], commits: int = 20) -> Iterator[list[tuple]]:
         """All rows that came from the given origins, in pieces."""
@@ -108,7 +81,7 @@ class EventLog:
         for at in range(0, len(arrivals), step):
             first, last = arrivals[at], arrivals[at : at + step][-1]
             yield database.run(
-                f"SELECT {_columns(table)} FROM commits c CROSS JOIN {table} e"
+                f"SELECT {columns_sql(table)} FROM commits c CROSS JOIN {table} e"
                 f" WHERE c.arrival BETWEEN ? AND ? AND {chosen} AND e.arrival = c.arrival",
                 [first, last, json(origins)],
             ).fetchall()

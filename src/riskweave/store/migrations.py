@@ -59,7 +59,25 @@ def _create(database: Database) -> None:
     run("INSERT INTO notes VALUES ('identity', ?)", [uuid.uuid4().hex[:8]])
 
 
-_MIGRATIONS: tuple[Callable[[Database], None], ...] = (_create,)
+def _add_links_and_due_work(database: Database) -> None:
+    for statement in (
+        "CREATE TABLE links (definition TEXT, key TEXT, time BIGINT, id TEXT, touched BIGINT NOT NULL,"
+        f" arrival BIGINT NOT NULL, PRIMARY KEY (definition, key, time, id)){database.clustered}",
+        "CREATE INDEX links_touched ON links (definition, key, touched)",
+        "CREATE INDEX links_id ON links (id)",
+        "CREATE INDEX links_arrival ON links (arrival)",
+        "CREATE TABLE due (family TEXT, level TEXT, id TEXT, time BIGINT NOT NULL, PRIMARY KEY (family, level, id))",
+        "CREATE INDEX due_time ON due (family, level, time)",
+        "CREATE INDEX posts_time ON posts (time)",
+        "CREATE INDEX posts_author_time ON posts (author, time)",
+        "CREATE INDEX interactions_time ON interactions (time)",
+        "CREATE INDEX interactions_source_time ON interactions (source, time)",
+        "CREATE INDEX decisions_family ON decisions (family, position)",
+    ):
+        database.run(statement)
+
+
+_MIGRATIONS: tuple[Callable[[Database], None], ...] = (_create, _add_links_and_due_work)
 STORE_FORMAT = len(_MIGRATIONS)
 
 

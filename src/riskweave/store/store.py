@@ -13,7 +13,10 @@ from riskweave.errors import Unavailable
 from riskweave.settings import Settings
 from riskweave.store.database import Database, PostgreSQL, SQLite
 from riskweave.store.decisions import DecisionLog
+from riskweave.store.due import DueWork
 from riskweave.store.events import EventLog, column_sql
+from riskweave.store.links import Column, Derived
+from riskweave.store.lookups import Lookups
 from riskweave.store.migrations import migrate
 from riskweave.tables.schema import TABLES
 
@@ -25,10 +28,12 @@ _ROWS_PER_PRUNE = 20_000
 
 
 class Transaction:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, *, writable: bool = False) -> None:
         self._database = database
         committed = database.run("SELECT max(arrival) FROM commits").fetchone()[0] or 0
         self.events = EventLog(database, committed)
+        self.lookups = Lookups(database, committed, writable=writable)
+        self.due = DueWork(database)
         self.decisions = DecisionLog(database, committed)
 
     def note(self, name: str) -> str | None:
@@ -62,17 +67,22 @@ class Store:
     def writing(self, origin: Origin) -> Iterator[Transaction]:
         """All of it is on disk when the block ends, or none of it."""
         with self._transaction(write=True) as database:
-            work = Transaction(database)
+            work = Transaction(database, writable=True)
             yield work
             commit = [work.events.committed + 1, time.time_ns() // 1000, origin]
             database.run("INSERT INTO commits VALUES (?, ?, ?)", commit)
 
-    def index(self, table: str, column: str) -> None:
-        """Make it quick to read what is new for one value of a column."""
+    def index(self, table: str, column: Column) -> int:
+        """Make it quick to read what is new for one value of a column. Returns the last arrival that this covers."""
         with self._transaction(write=True) as database:
-            key = column_sql(database, table, column)
-            name = f'"{table}_by_{column.encode().hex() if column != column.lower() else column}"'
-            database.run(f"CREATE INDEX IF NOT EXISTS {name} ON {table} ({key}, touched) WHERE {key} IS NOT NULL")
+            lookups = Transaction(database, writable=True).lookups
+            if isinstance(column, Derived):
+                lookups.link(table, column)
+            else:
+                key = column_sql(database, table, column)
+                name = f'"{table}_by_{column.encode().hex() if column != column.lower() else column}"'
+                database.run(f"CREATE INDEX IF NOT EXISTS {name} ON {table} ({key}, touched) WHERE {key} IS NOT NULL")
+            return lookups.committed
 
     def prune(self) -> int:
         """Delete some of what arrived before the retention period, and say how many rows went."""
@@ -84,7 +94,7 @@ class Store:
         while expired and deleted < _ROWS_PER_PRUNE:
             with self._transaction(write=True) as database:
                 arrival = expired.pop(0)
-                for table in (*TABLES, "decisions", "commits"):
+                for table in (*TABLES, "links", "decisions", "commits"):
                     deleted += database.run(f"DELETE FROM {table} WHERE arrival = ?", [arrival]).rowcount
         return deleted
 
@@ -92,6 +102,8 @@ class Store:
         with self._transaction(write=True) as database:
             simulated = "arrival IN (SELECT arrival FROM commits WHERE origin = 'simulated')"
             for table in tables:
+                if TABLES[table].keyed:
+                    database.run(f"DELETE FROM links WHERE {simulated} AND id IN (SELECT id FROM {table})")
                 database.run(f"DELETE FROM {table} WHERE {simulated}")
             for level in levels:
                 database.run(f"DELETE FROM labels WHERE level = ? AND {simulated}", [level])

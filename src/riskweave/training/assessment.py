@@ -13,7 +13,7 @@ from riskweave.scoring.model import Model
 from riskweave.tables.rows import Rows
 from riskweave.training.calibration import budget_threshold
 from riskweave.training.evaluation import Evaluation, LevelReport, Metrics, evaluate
-from riskweave.training.examples import LABEL
+from riskweave.training.examples import LABEL, own_labels
 from riskweave.training.scales import RAW, calibration_of
 
 _REFERENCE_ROWS = 10_000
@@ -33,7 +33,7 @@ def level_report(
         views[name] = (f"@{name}", calibration, threshold)
     found: dict[str, dict[str, Metrics]] = {}
     for split, scored in splits.items() if has_labels else ():
-        known = scored[level].drop_nulls(LABEL)
+        known = own_labels(scored[level])
         stakes = model.featurizer.stakes(level, Rows.from_frame(known))
         for name, (column, calibration, threshold) in views.items():
             scores = calibration.probability(known[column].to_numpy())
@@ -61,7 +61,7 @@ def save_reference(
             values = model.featurizer.inputs(level, sample, history).values
             arrays |= {f"{level}.values": values, f"{level}.scores": model.scores(level, sample[RAW])}
             top = values[np.argsort(-sample[RAW])[:_EXPLAINED_ROWS]]
-            contributions.append(model.contributions(level, top, model.logits(top), np.ones(len(top), bool)))
+            contributions.append(model.contributions(level, top, model.logits(level, top), np.ones(len(top), bool)))
     save_arrays(folder, REFERENCE, arrays)
     means = np.abs(np.concatenate(contributions)).mean(axis=0).tolist()
     return {signal.name: mean for signal, mean in zip(model.layout.signals, means, strict=True)}

@@ -78,6 +78,8 @@ class Trainer:
             if step % 10 == 0:
                 progress.working(f"Training the {lesson.name}", step, steps)
             share = min((step + 1) / (_WARM_UP * steps), (1 + math.cos(math.pi * step / steps)) / 2)
+            if lesson.schedule.epoch_decay:
+                share = lesson.schedule.epoch_decay**epoch
             for group in optimizer.param_groups:
                 group["lr"] = lesson.schedule.learning_rate * share
             optimizer.zero_grad()

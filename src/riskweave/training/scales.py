@@ -31,7 +31,7 @@ def fit_scale(scored: pl.DataFrame, thresholds: Thresholds, fallback: Scale) -> 
     if review is None:
         scores = calibration.probability(scored[RAW].to_numpy())
         review = budget_threshold(scores, thresholds.budget) if len(scores) else fallback.review
-    return Scale(calibration=calibration, review=review, block=thresholds.block)
+    return Scale(calibration=calibration, blend=fallback.blend, review=review, block=thresholds.block)
 
 
 def shifted_to(rate: float, raw: np.ndarray) -> Calibration:

@@ -20,7 +20,11 @@ def snapshot(base: Dataset, store: Store, family: Family, config: RunConfig) -> 
         stored, schema = gained[name], TABLES[name]
         if not is_simulated(base):
             stored = stored.filter(
-                ~pl.col("id" if "id" in schema.names else schema.columns[0].name)
+                ~pl.col(
+                    "id"
+                    if "id" in schema.names
+                    else next(column.name for column in schema.columns if column.kind == "id")
+                )
                 .cast(pl.String)
                 .str.contains(SIMULATED_ID)
             )
@@ -33,6 +37,8 @@ def snapshot(base: Dataset, store: Store, family: Family, config: RunConfig) -> 
         linked.append(labels)
         labelled = frames[table].join(labels, on="id", how="semi") if config.unlabelled == "unknown" else frames[table]
         ends += labelled["time"].top_k(1).to_list()
+    periodic = [view.level for view in family.views.values() if view.periodic]
+    linked.append(frames["labels"].filter(pl.col("level").is_in(periodic)))
     frames["labels"] = pl.concat([base["labels"], *linked], how="diagonal").unique()
     for name in family.tables:
         if "time" in TABLES[name].names:

@@ -31,6 +31,7 @@ def fit_trees(
         "min_data_in_leaf": min(config.min_leaf, max(len(train[1]) // 20, 1)),
         "lambda_l2": config.l2,
         "feature_fraction": config.column_share,
+        "extra_trees": config.extra,
         "bagging_fraction": 0.8,
         "bagging_freq": 1,
     }

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 from pydantic import BaseModel
 
-from riskweave.families.base import Course, Family, Featurizer, Learned, Runtime
+from riskweave.families.base import Course, Family, Featurizer, Learned, Runtime, View
 from riskweave.families.config import RunConfig
 from riskweave.families.payments.config import PRESETS, PaymentsConfig
 from riskweave.families.payments.features.featurizer import PaymentsFeaturizer
@@ -18,6 +18,9 @@ from riskweave.tables.dataset import Dataset
 class Payments:
     name = "payments"
     levels: Mapping[str, str] = LEVELS
+    views: Mapping[str, View] = {level: View(level) for level in LEVELS}
+    evidence_type: pl.DataType | None = None
+    demo_settings: Mapping[str, Any] = {}
     tables: Sequence[str] = ("transactions", "sessions", "touches", "motion")
     config_type: type[RunConfig] = PaymentsConfig
     schema_type: type[BaseModel] = Schema
@@ -32,13 +35,21 @@ class Payments:
     def featurizer(self, config: PaymentsConfig, schema: Schema, runtime: Runtime | None) -> Featurizer:
         return PaymentsFeaturizer(config, schema, runtime)
 
-    def borrowed_targets(self, dataset: Dataset, level: str, targets: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
+    def clock(self, config: PaymentsConfig) -> None:
+        return None
+
+    def borrowed_labels(
+        self, dataset: Dataset, level: str, subjects: pl.DataFrame, targets: Mapping[str, pl.DataFrame]
+    ) -> pl.Series:
         """A session is as bad as its worst payment, and a payment as bad as its session."""
-        links = dataset["transactions"].select("id", "session").drop_nulls()
-        if level == "session":
-            labelled = links.join(targets["transaction"], on="id")
-            return labelled.group_by("session").agg(pl.col("label").max()).rename({"session": "id"})
-        return links.join(targets["session"].rename({"id": "session"}), on="session").select("id", "label")
+        if targets[level]["label"].n_unique() > 1:
+            return pl.Series(dtype=pl.Float64).clear(len(subjects))
+        if level == "transaction":
+            key, lender = "session", targets["session"].rename({"id": "session"})
+        else:
+            labelled = dataset["transactions"].select("id", "session").join(targets["transaction"], on="id")
+            key, lender = "id", labelled.group_by(id="session").agg(pl.col("label").max())
+        return subjects.select(key).join(lender, on=key, how="left", maintain_order="left")["label"]
 
     def learn(self, course: Course) -> Learned:
         from riskweave.families.payments.learning import learn  # imports torch, which scoring does without

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -33,6 +34,8 @@ class _Data:
 
 class _Untrained:
     """Stands in for the encoder while only the layout is wanted, which is made from no rows."""
+
+    folder = Path()
 
     def run(self, graph: str, inputs: Mapping[str, np.ndarray]) -> list[np.ndarray]:
         raise AssertionError("the encoder is not trained yet")

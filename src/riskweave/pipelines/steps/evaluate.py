@@ -15,8 +15,10 @@ from riskweave.settings import Settings
 from riskweave.training.assessment import level_report, save_reference
 from riskweave.training.calibration import fit_blend
 from riskweave.training.evaluation import Evaluation
-from riskweave.training.examples import LABEL, SPLITS, row_hashes
+from riskweave.training.examples import LABEL, SPLITS, own_labels, row_hashes
 from riskweave.training.scales import RAW, calibration_of, fit_scale, pooled, shifted_to
+
+_OWN_BLEND_FROM = 50  # labels of each class, with which a view gets weights of its own
 
 
 def evaluate(settings: Settings, fingerprint: str) -> str:
@@ -26,6 +28,11 @@ def evaluate(settings: Settings, fingerprint: str) -> str:
         job.finish("evaluate")
     progress.Update("done", "Calibrated and evaluated").send()
     return fingerprint
+
+
+def _blend_of(scored: pl.DataFrame, members: list[str]) -> dict[str, float]:
+    known = scored.drop_nulls(LABEL)
+    return fit_blend({name: known[f"@{name}"].to_numpy() for name in members}, known[LABEL].to_numpy())
 
 
 def _evaluate(job: Job) -> None:
@@ -43,10 +50,18 @@ def _evaluate(job: Job) -> None:
         return {level: frame.filter(plan.periods.holds(split)) for level, frame in scored.items()}
 
     members = list(bundle.manifest.blend)
-    known = pooled(within("validation"), *(f"@{name}" for name in members)).drop_nulls(LABEL)
-    blend = fit_blend({name: known[f"@{name}"].to_numpy() for name in members}, known[LABEL].to_numpy())
-    raw = pl.sum_horizontal(pl.col(f"@{name}") * weight for name, weight in blend.items()).alias(RAW)
-    scored = {level: frame.with_columns(raw) for level, frame in scored.items()}
+    columns = [f"@{name}" for name in members]
+    blend = _blend_of(pooled(within("validation"), *columns), members)
+    own_blends = {
+        view: _blend_of(frame, members)
+        for view, frame in within("validation").items()
+        if len(job.labelled.own) > 1 and min((frame[LABEL] == 0).sum(), (frame[LABEL] == 1).sum()) >= _OWN_BLEND_FROM
+    }
+    for view, frame in scored.items():
+        weights = own_blends.get(view, blend)
+        scored[view] = frame.with_columns(
+            pl.sum_horizontal(pl.col(f"@{name}") * weights[name] for name in members).alias(RAW)
+        )
 
     validation, trained = within("validation"), job.known("train")
     everything = pooled(validation, RAW)
@@ -54,7 +69,10 @@ def _evaluate(job: Job) -> None:
         progress.note("The validation period has labels of one class only, so scores match the training rate alone.")
         calibration = shifted_to(float(pooled(trained)[LABEL].to_numpy().mean()), everything[RAW].to_numpy())
     shared = fit_scale(everything, config.thresholds, Scale(calibration=calibration))
-    scales = {level: fit_scale(frame, config.thresholds, shared) for level, frame in validation.items()}
+    scales = {
+        view: fit_scale(frame, config.thresholds, shared.model_copy(update={"blend": own_blends.get(view)}))
+        for view, frame in validation.items()
+    }
     model = Model(Bundle(job.bundle, bundle.manifest.model_copy(update={"blend": blend, "scales": scales})))
 
     progress.working("Measuring")
@@ -73,5 +91,5 @@ def _evaluate(job: Job) -> None:
     )
     (job.bundle / EVALUATION).write_text(evaluation.model_dump_json(), encoding="utf-8")
     for level, frame in splits["gate"].items():
-        frame.drop_nulls(LABEL).write_parquet(job.folder / f"gate-{level}.parquet")
+        own_labels(frame).write_parquet(job.folder / f"gate-{level}.parquet")
     Bundle.seal(job.bundle, model.manifest)

@@ -56,11 +56,14 @@ def prepare(settings: Settings, argument: str) -> str:
         Outcome.of(registry, family.name, earlier.number, why, unchanged=True).send()
         return ""
     if not job.finished("prepare"):
-        periods = split_by_time(label_events(dataset, family, config), config.splits)
+        labelled = label_events(dataset, family, config)
+        periods = split_by_time(labelled, family, config.splits)
         schema = family.survey(dataset.before(periods.of("train")[1]), dataset, config)
         admit(family.featurizer(config, schema, None), dataset)
         shutil.rmtree(job.folder, ignore_errors=True)
         dataset.write(job.folder / "snapshot")
+        for view, subjects in periods.unshared(labelled).events.items():
+            subjects.write_parquet(job.folder / f"subjects-{view}.parquet")
         if gained:
             base.write(job.folder / "base")
         plan = Plan(
@@ -100,20 +103,21 @@ def _compute_features(job: Job, dataset: Dataset) -> None:
     train_end, end = ((moment - _EPOCH) // timedelta(microseconds=1) for moment in job.plan.periods.of("validation"))
     times = np.sort(np.concatenate([dataset[table]["time"].dt.epoch("us") for table in job.family.levels.values()]))
     cutoffs = sorted({*times[times < train_end][_EVENTS_PER_PERIOD::_EVENTS_PER_PERIOD].tolist(), train_end, end})
+    wait_us = clock.wait_us if (clock := job.family.clock(job.config)) else 0
     (job.folder / "feast").mkdir()
     feast = FeastProfiles(job.folder / "feast", job.fingerprint[:8])
     pieces: dict[tuple[str, str], list[Inputs]] = {
-        (split, level): [] for split in examples for level in job.family.levels
+        (split, level): [] for split in examples for level in job.family.views
     }
     progress.working("Computing features", 0, len(cutoffs))
-    for at, (start, stop, history) in enumerate(periods(dataset, feast, featurizer.entities, cutoffs), 1):
+    for at, (start, stop, history) in enumerate(periods(dataset, feast, featurizer.entities, cutoffs, wait_us), 1):
         for (split, level), found in pieces.items():
             events = examples[split][level].filter(pl.col("time").dt.epoch("us").is_between(start, stop, "left"))
-            found += in_chunks(featurizer, level, events, history, lambda _, inputs: inputs)
+            found += in_chunks(featurizer, level, events, history, lambda _, inputs: Inputs.joined([inputs]))
         progress.working("Computing features", at, len(cutoffs))
     for split in examples:
         found = [piece for (of, _), some in pieces.items() if of == split for piece in some]
         if not found:
             raise InvalidInput(f"labels: no labelled event falls in the {split} period. Give events over more time.")
-        save_arrays(job.folder, split, vars(Inputs.joined(found)))
+        save_arrays(job.folder, split, Inputs.joined(found).arrays())
     shutil.rmtree(job.folder / "feast")

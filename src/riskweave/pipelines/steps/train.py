@@ -11,7 +11,7 @@ from riskweave.families.base import Course, Examples
 from riskweave.features.dataset_history import DatasetHistory
 from riskweave.features.sheet import Inputs
 from riskweave.pipelines.job import Job
-from riskweave.registry.bundle import TREES, TYPICAL, Bundle, Manifest, Scale, load_arrays, save_arrays
+from riskweave.registry.bundle import LINEAR, TREES, TYPICAL, Bundle, Manifest, Scale, load_arrays, save_arrays
 from riskweave.settings import Settings
 from riskweave.tables.rows import Rows
 from riskweave.training.examples import LABEL
@@ -47,6 +47,10 @@ def _train(job: Job) -> None:
         config.seed,
     )
     save_arrays(job.bundle, TREES, vars(forest))
+    members = ["network", "trees"]
+    if learned.linear:
+        members.append("linear")
+        save_arrays(job.bundle, LINEAR, vars(learned.linear))
     genuine = learned.train.take(np.flatnonzero(training.labels == 0)[-50_000:])
     save_arrays(job.bundle, TYPICAL, {"values": _typical(genuine.values), "shown": _typical(genuine.shown)})
     (job.folder / "losses.json").write_text(json.dumps({**trainer.losses, "trees": tree_losses}))
@@ -54,18 +58,18 @@ def _train(job: Job) -> None:
         **plan.model_dump(include={"family", "preset", "config", "data_fingerprint", "simulated", "input_schema"}),
         layout=layout,
         trained_levels=[level for level, rows in training.subjects.items() if len(rows)],
-        blend={"network": 0.5, "trees": 0.5},
-        scales=dict.fromkeys(family.levels, Scale()),
+        blend=dict.fromkeys(members, 1 / len(members)),
+        scales=dict.fromkeys(family.views, Scale()),
     )
     Bundle.seal(job.bundle, manifest)
 
 
 def _examples(job: Job, split: str) -> Examples:
-    events = job.examples(split)
+    events, inputs = job.examples(split), load_arrays(job.folder, split)
     return Examples(
         {level: Rows.from_frame(frame) for level, frame in events.items()},
         np.concatenate([frame[LABEL].to_numpy() for frame in events.values()]),
-        Inputs(**load_arrays(job.folder, split)),
+        Inputs(inputs["values"], inputs["shown"], inputs["usual"]),
     )
 
 

@@ -28,6 +28,7 @@ _OUTCOMES = {
 
 @dataclass(frozen=True)
 class EventEntity(Entity):
+    column: str
     sighted: tuple[tuple[str, str], ...]  # columns whose values it remembers, and for how long
     normal_after: int | None
     money: Money | None  # None for sessions

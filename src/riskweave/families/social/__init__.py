@@ -1,0 +1,1 @@
+"""Social manipulation: risky posts, accounts and coordinated groups."""

@@ -1,0 +1,1 @@
+"""The features of posts, accounts and groups."""
