@@ -30,6 +30,14 @@ format: $(READY)
 tools:
 	infra/install-test-servers
 
+bench: $(READY)
+	@test -d "$(DATA)/card-transactions" -a -d "$(DATA)/pin-sessions" || \
+		{ echo "Run make bench DATA=folder, where the folder holds card-transactions and pin-sessions."; exit 2; }
+	home=$$(mktemp -d) && trap 'rm -rf "$$home"' EXIT && \
+	$(BIN)/python benchmarks/payments_quality.py "$(DATA)/card-transactions" "$(DATA)/pin-sessions" --keep "$$home" && \
+	$(BIN)/python benchmarks/payments_serving.py "$(DATA)/card-transactions" --home "$$home" && \
+	$(BIN)/python benchmarks/payments_score.py "$(DATA)/card-transactions" --home "$$home"
+
 lock: $(UV)
 	$(UV) pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate \
 		--group dev --output-file requirements.lock pyproject.toml

@@ -1,0 +1,1 @@
+"""What the benchmarks measure with: commands, homes, traffic, load and tables."""

@@ -1,0 +1,1 @@
+"""What Riskweave is compared with."""

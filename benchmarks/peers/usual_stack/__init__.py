@@ -1,0 +1,1 @@
+"""The usual serving stack: KServe's ModelServer, Feast, pandas and eager PyTorch."""
