@@ -31,6 +31,5 @@ class Settings(BaseSettings):
         return path
 
     def environment(self) -> dict[str, str]:
-        """The variables that give a child process these settings."""
-        fields = self.model_dump(exclude_none=True)
-        return {f"RISKWEAVE_{name.upper()}": str(value) for name, value in fields.items()}
+        """The variables that give a child process these settings. An empty one hides what it would inherit."""
+        return {f"RISKWEAVE_{name.upper()}": str(value or "") for name, value in self.model_dump().items()}
