@@ -73,7 +73,7 @@ class Bundle:
             manifest = Manifest.model_validate(fields)
             if changed := [name for name, digest in manifest.files.items() if _digest(folder / name) != digest]:
                 raise ValueError(f"{', '.join(changed)} has changed since it was written")
-        except (OSError, ValueError, KeyError, ValidationError) as error:
+        except (OSError, ValueError, KeyError, TypeError, ValidationError) as error:
             raise RiskweaveError(f"{folder}: the bundle is damaged: {error}") from None
         return cls(folder, manifest)
 

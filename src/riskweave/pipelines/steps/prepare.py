@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from riskweave import progress
-from riskweave.errors import InvalidInput
+from riskweave.errors import InvalidInput, NotFound
 from riskweave.families import family_named
 from riskweave.families.base import Family
 from riskweave.families.config import RunConfig, validated
@@ -86,8 +86,11 @@ def _config(request: RunRequest, family: Family, registry: Registry) -> RunConfi
         raise InvalidInput(f"{request.preset!r} is not a preset. Choose from {', '.join(family.presets)}.")
     carried = {}
     if champion := registry.aliased(family.name, CHAMPION):
-        manifest = Manifest.model_validate_json((registry.fetch(champion) / MANIFEST).read_bytes())
-        carried = {"thresholds": manifest.config["thresholds"]}
+        try:
+            manifest = Manifest.model_validate_json((registry.fetch(champion) / MANIFEST).read_bytes())
+            carried = {"thresholds": manifest.config["thresholds"]}
+        except (NotFound, OSError, ValueError):  # a damaged champion must not stand in the way of its replacement
+            progress.note(f"The champion, v{champion.number}, is damaged, so its thresholds do not carry over.")
     return validated(family.config_type, family.presets[request.preset], carried, request.settings)
 
 

@@ -37,6 +37,8 @@ def register(settings: Settings, fingerprint: str) -> str:
     accepted = verdict.outcome == "pass" or (verdict.outcome == "undecided" and not verdict.contested)
     if verdict.outcome != "fail":
         _load_history(job)
+    elif not verdict.champion:
+        progress.note("The data was not loaded as history. Before serving this version, run `riskweave history load`.")
     if accepted:
         progress.working("Building profiles")
         build_profiles(settings, family, Model(bundle))
