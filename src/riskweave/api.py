@@ -176,20 +176,18 @@ class Riskweave:
         )
 
     def load_history(self, data: Location, config: Config = None) -> dict[str, int]:
-        """Add a data set's events and labels to the store, and count the new rows. It adds all or none."""
+        """Add a data set's events and labels to the store, and count the new rows. A refusal adds none."""
         from riskweave.scoring import history
-        from riskweave.scoring.batch import admit
         from riskweave.store.store import Store
 
         champions = [self._model(name, CHAMPION) for name in family_names() if self._registry.aliased(name, CHAMPION)]
         dataset = _read(data, _read_options(merged(*(model.manifest.config for model in champions)), config))
-        for model in champions:
-            admit(model.featurizer, dataset)
         families = [
             family for family in map(family_named, family_names()) if set(family.levels.values()) & set(dataset.names)
         ]
         with contextlib.closing(Store(self.settings)) as store:
             history.check_conflicts(store, dataset)
+            history.admit(store, dataset, {model.family.name: model.featurizer for model in champions})
             added = history.load(store, dataset, families, "load")
         if any(added.values()):
             self.refresh_profiles()

@@ -1,15 +1,16 @@
 """The store's events and labels, from and to data sets."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 import polars as pl
 
-from riskweave.families.base import Family
-from riskweave.scoring.intake import conflict
+from riskweave.families.base import Family, Featurizer
+from riskweave.scoring.intake import conflict, pinner
 from riskweave.store.store import Origin, Store
 from riskweave.tables.dataset import Dataset
 from riskweave.tables.requests import to_frame, to_tuples
+from riskweave.tables.rows import Rows
 from riskweave.tables.schema import TABLES
 
 SIMULATED_ID = r"^sim\d+-"  # simulators begin every id so, which keeps their entities apart from real ones
@@ -31,6 +32,19 @@ def check_conflicts(store: Store, dataset: Dataset) -> None:
                 for row in rows:
                     if stored.get(row[0], row) != row:
                         raise conflict(table, row, stored[row[0]], table)
+
+
+def admit(store: Store, dataset: Dataset, featurizers: Mapping[str, Featurizer]) -> None:
+    """Hold loaded rows to the same pins as served ones."""
+    pins: dict[str, str] = {}
+    with store.reading() as work:
+        for family, featurizer in featurizers.items():
+            for table in dataset.names:
+                featurizer.admit(table, Rows.from_frame(dataset[table]), pinner(work, family, pins))
+    if pins and not is_simulated(dataset):
+        with store.writing("load") as work:
+            for name, value in pins.items():
+                work.set_note(name, value)
 
 
 def load(store: Store, dataset: Dataset, families: Sequence[Family], origin: Origin) -> dict[str, int]:
