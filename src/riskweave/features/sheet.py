@@ -93,9 +93,12 @@ class Sheet:
         self._encoded += vectors.shape[1]
 
     def layout(self) -> Layout:
+        names = _distinct([signal.name for signal in self._signals])
         return Layout(
-            signals=tuple(self._signals),
-            columns=tuple(name for name, _, _ in self._columns),
+            signals=tuple(
+                one.model_copy(update={"name": name}) for one, name in zip(self._signals, names, strict=True)
+            ),
+            columns=_distinct([name for name, _, _ in self._columns]),
             signal_of=tuple(signal for _, signal, _ in self._columns),
             tabular=len(self._columns) - self._encoded,
         )
@@ -113,3 +116,8 @@ class Sheet:
         values[absent[[signal for _, signal, _ in self._columns]] | np.isinf(values)] = np.nan
         quoted[absent | np.isinf(quoted)] = np.nan
         return Inputs(np.ascontiguousarray(values.T), quoted[0].T, quoted[1].T)
+
+
+def _distinct(names: list[str]) -> tuple[str, ...]:
+    """A user's column may be named as one of ours is, and evidence is keyed by name."""
+    return tuple(f"{name}#{at}" if name in names[:at] else name for at, name in enumerate(names))
