@@ -72,7 +72,11 @@ class HabitLearning:
         course = self._course
         named = np.concatenate([session_of(level, rows) for level, rows in examples.subjects.items()])
         time = pl.col("time").dt.epoch("us")
-        frame = course.history.events("sessions").filter(
+        frame = course.history.events("sessions")
+        if frame.is_empty():  # with no sessions table, a session ends at its last payment
+            payments = course.history.events("transactions").drop_nulls("session")
+            frame = payments.with_columns(id="session").unique("id", keep="last", maintain_order=True)
+        frame = frame.filter(
             time <= _last_time(examples),
             time > (_last_time(after) if after else -1),
             ~pl.col("id").is_in(pl.Series(named[examples.labels == 1].tolist(), dtype=pl.String).implode()),
