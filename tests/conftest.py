@@ -1,3 +1,4 @@
+import contextlib
 import itertools
 import os
 import shutil
@@ -9,6 +10,8 @@ import servers
 import riskweave
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # tiny models gain nothing from threads that spin while they wait
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 for name in [name for name in os.environ if name.startswith("RISKWEAVE_")]:
     del os.environ[name]  # a developer's own store must never be a test's
 
@@ -27,7 +30,7 @@ def pytest_runtest_makereport(item):
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"trained", "postgres"} & set(item.fixturenames):
+        if {"trained", "empty_registry", "postgres"} & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
 
 
@@ -90,3 +93,42 @@ def bare(trained, backend, tmp_path):
     """The trained champion over an empty store, on each backend."""
     shutil.copytree(trained / "home" / "mlflow", tmp_path / "bare" / "mlflow")
     return riskweave.Riskweave(tmp_path / "bare", **backend)
+
+
+@pytest.fixture(scope="session")
+def empty_registry(tmp_path_factory):
+    """MLflow takes seconds to create its database, so homes start from a copy."""
+    from riskweave.registry.models import Registry
+    from riskweave.settings import Settings
+
+    settings = Settings(home=tmp_path_factory.mktemp("empty"))
+    Registry(settings).start_run("payments", {})
+    return settings.home
+
+
+@pytest.fixture
+def untrained(empty_registry, tmp_path):
+    return riskweave.Riskweave(shutil.copytree(empty_registry, tmp_path / "untrained"))
+
+
+@pytest.fixture(scope="session")
+def cards_trained(empty_registry, tmp_path_factory):
+    """Like `trained`, from transactions alone, which are not marked as simulated."""
+    from runs import card_payments, run_steps, written
+
+    folder = tmp_path_factory.mktemp("cards")
+    platform = riskweave.Riskweave(shutil.copytree(empty_registry, folder / "home"))
+    assert run_steps(platform, written(card_payments(), folder / "data")).alias == "champion"
+    return folder
+
+
+@pytest.fixture
+def cards(cards_trained, tmp_path):
+    return riskweave.Riskweave(shutil.copytree(cards_trained / "home", tmp_path / "cards"))
+
+
+@pytest.fixture
+def serving():
+    """Opens a platform's service, and closes it after the test."""
+    with contextlib.ExitStack() as stack:
+        yield lambda platform: stack.enter_context(contextlib.closing(platform.service()))

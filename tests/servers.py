@@ -59,7 +59,9 @@ def postgres():
             options["user"] = "nobody"
         create = [binaries / "initdb", "--auth=trust", "--username=test", "--encoding=UTF8", "--no-sync", folder]
         subprocess.run(create, check=True, capture_output=True, **options)
-        with started([binaries / "postgres", "-D", folder, "-k", folder, "-h", "127.0.0.1", "-p", str(port)], **options):
+        with started(
+            [binaries / "postgres", "-D", folder, "-k", folder, "-h", "127.0.0.1", "-p", str(port)], **options
+        ):
             ready = [binaries / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]
             wait_for(lambda: subprocess.run(ready).returncode == 0)
             yield f"postgresql://test@127.0.0.1:{port}"

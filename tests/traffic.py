@@ -1,5 +1,6 @@
 """Data sets as the requests that an application would send."""
 
+import itertools
 from collections import defaultdict
 
 import httpx
@@ -50,3 +51,34 @@ def replay(url, steps, family="payments", batch=1):
 
 def scores_of(frame):
     return {(level, id): score for level, id, score in frame.select("level", "id", "score").rows()}
+
+
+def payment(id, time="2025-04-01T10:00:00Z", account="a1", amount=20.0, **others):
+    return {"id": id, "time": time, "account": account, "amount": amount, **others}
+
+
+def ask(service, explain=False, **tables):
+    """One request to a service in this process: its decisions, or its error raised."""
+    [answer] = service.decide([service.parse("payments", [tables], explain=explain)])
+    if isinstance(answer, Exception):
+        raise answer
+    return answer[0]
+
+
+def features_served(service, **tables):
+    """The features of the request's last scored row."""
+    return ask(service, explain=True, **tables)[-1]["evidence"]["features"]
+
+
+def play(services, steps, batch=1, between=lambda: None):
+    """`replay` with no server, taking the services in turn. Returns scores by (level, id)."""
+    scores, pending, turns = {}, defaultdict(lambda: defaultdict(list)), itertools.cycle(services)
+    for at, (endpoint, table, row) in enumerate(steps, 1):
+        pending[endpoint][table].append(row)
+        if at == len(steps) or sum(map(len, pending["predict"].values())) >= batch:
+            service = next(turns)
+            service.add_events([pending["events"]])
+            scores |= {(one["level"], one["id"]): one["score"] for one in ask(service, **pending["predict"])}
+            pending.clear()
+            between()
+    return scores

@@ -1,6 +1,7 @@
 """The store, profiles and a data set are three ways to the same features, whatever arrives when."""
 
 import contextlib
+import itertools
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -94,7 +95,7 @@ def test_live_features_are_those_of_all_that_has_arrived(config, late_share, bac
         refresh_profiles(store, feast, featurizer.entities)
         cache = ProfileCache(feast.online)
         bounds = np.unique([0, *random.integers(len(steps), size=90), len(steps)])
-        for turn, (first, last) in enumerate(zip(bounds, bounds[1:], strict=False)):
+        for turn, (first, last) in enumerate(itertools.pairwise(bounds)):
             batch = {table: [row for name, _, row in steps[first:last] if name == table] for table in arrived}
             with store.writing("live") as work:
                 for table, rows in batch.items():
