@@ -13,7 +13,7 @@ Currency = Annotated[str, AfterValidator(lambda code: code.strip().upper())]
 class Network(Section):
     width: int = Field(48, gt=0, description="of the shared space in which modalities are fused")
     depth: int = Field(1, ge=0, description="blocks of the shared backbone")
-    bins: int = Field(8, gt=0, description="linear pieces that encode each feature")
+    bins: int = Field(12, gt=0, description="linear pieces that encode each feature")
     sequence_width: int = Field(64, gt=0)
     sequence_depth: int = Field(1, gt=0)
     token: int = Field(8, gt=0, description="what a sequence encoder hands to fusion")
@@ -27,7 +27,7 @@ class Network(Section):
 class Augmentation(Section):
     jitter_ms: float = Field(2.0, ge=0)
     noise: float = Field(0.1, ge=0, description="in standard deviations of each input")
-    least_kept: float = Field(0.8, gt=0, le=1, description="each batch keeps modalities at a rate from here to 1")
+    least_kept: float = Field(0.95, gt=0, le=1, description="each batch keeps modalities at a rate from here to 1")
 
 
 class Habits(Section):
@@ -46,7 +46,7 @@ class PaymentsConfig(RunConfig):
     augmentation: Augmentation = Augmentation()
     habits: Habits = Habits()
     habit_training: Schedule = Schedule(epochs=10, steps=100, batch_size=256)
-    training: Schedule = Schedule(epochs=12, steps=300, batch_size=512)
+    training: Schedule = Schedule(epochs=12, steps=300, batch_size=512, patience=8)
 
     @model_validator(mode="after")
     def _rates_have_a_base(self) -> Self:

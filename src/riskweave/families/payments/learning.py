@@ -16,7 +16,7 @@ from riskweave.families.payments.losses import PerceptionObjective
 from riskweave.families.payments.network.perception import Perception, Sensing
 from riskweave.features.sheet import Inputs, Layout
 
-_LEAST_FRAUD_SHARE = 0.1  # of a training batch; calibration takes the bias out again
+_LEAST_FRAUD_SHARE = 0.03  # of a training batch; calibration takes the bias out again
 _VALIDATION_BATCH = 4096
 
 
