@@ -85,9 +85,10 @@ class Periods(BaseModel):
 def split_by_time(labelled: Labelled, family: Family, splits: Splits) -> Periods:
     """Shares are of the labelled events; with none, of accounts and groups. One instant stays on one side."""
     if not labelled.own:
+        levels = ", ".join(dict.fromkeys(view.level for view in family.views.values()))
         raise InvalidInput(
             "labels: training needs events labelled 0 and events labelled 1, at a level that this family scores "
-            f"({', '.join(dict.fromkeys(view.level for view in family.views.values()))}). If only fraud is labelled, set `unlabelled: normal`, with a "
+            f"({levels}). If only fraud is labelled, set `unlabelled: normal`, with a "
             "`label_delay` shorter than the data."
         )
     views = [name for name in labelled.own if name in family.levels] or labelled.own
