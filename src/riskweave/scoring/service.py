@@ -27,6 +27,7 @@ from riskweave.tables.schema import TABLES
 
 MAX_SCORED_ROWS = 10_000  # in one request
 
+_WARMED_EVENTS, _WARMED_KEYS = 100_000, 10_000  # a model starts with the profiles of the latest events in memory
 _KNOWN_AT = TABLES["labels"].names.index("known_at")
 
 Predictions = list[list[Decision]]
@@ -181,12 +182,15 @@ class Service:
     def _load(self, version: Version) -> _Serving:
         model = load_model(self._registry, version.family, version.number)
         feast = open_feast(self._settings, self._store)
+        profiles = ProfileCache(feast.online)
         for entity in model.featurizer.entities:
             self._store.index(entity.table, entity.column)
-            feast.online(entity, [""])
+            with self._store.reading() as work:
+                keys = work.lookups.latest_keys(entity.table, entity.column, _WARMED_EVENTS)
+            profiles.get(entity, ["", *keys[: _WARMED_KEYS // 10 if entity.has_readings else _WARMED_KEYS]])
         # Later work asks about older moments, which the profiles that requests fold would be too new for.
         later = model.clock and LaterWork(self._store, model, model.clock, ProfileCache(feast.online))
-        return _Serving(model, ProfileCache(feast.online), later or None)
+        return _Serving(model, profiles, later or None)
 
 
 def _parse(instances: object, options: ReadOptions) -> list[Instance]:

@@ -119,6 +119,12 @@ class Lookups:
         where = f"WHERE {key} IS NOT NULL{self._scope(column)} GROUP BY 1 HAVING count(*) >= {least_events}"
         return dict(self._database.run(f"SELECT {key}, max(touched) FROM {source} {where}"))
 
+    def latest_keys(self, table: str, column: Column, events: int) -> list[str]:
+        """Those of the events that arrived last, newest first."""
+        source, key, _ = self._source(table, column)
+        statement = f"SELECT {key} FROM {source} WHERE TRUE{self._scope(column)} ORDER BY arrival DESC LIMIT {events}"
+        return [key for (key,) in dict.fromkeys(self._database.run(statement)) if key is not None]
+
     def _each(self, tables: Sequence[str], statement: str, parameters: Sequence[int] = ()) -> list[int]:
         values = (self._database.run(statement.format(table), parameters).fetchone()[0] for table in tables)
         return [value for value in values if value is not None]
