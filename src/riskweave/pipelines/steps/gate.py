@@ -54,8 +54,11 @@ def gate(settings: Settings, fingerprint: str) -> str:
     levels = {}
     for level in job.labelled.own:
         rows, theirs = pl.read_parquet(job.folder / f"gate-{level}.parquet"), None
+        rows = rows.filter(~np.isin(row_hashes(level, rows), fitted))
+        once = rows.unique("id", keep="last", maintain_order=True)
+        if min((once[LABEL] == 0).sum(), (once[LABEL] == 1).sum()) < job.config.gate.min_positives:
+            rows = once  # a few accounts at many boundaries are still too few labels to tell
         if champion:
-            rows = rows.filter(~np.isin(row_hashes(level, rows), fitted))
             theirs = champion.scores(level, member_logits(champion, level, rows, history)[RAW].to_numpy())
         ours = scales[level].calibration.probability(rows[RAW].to_numpy())
         levels[level] = judge(rows[LABEL].to_numpy(), ours, theirs, **job.config.gate.model_dump())
