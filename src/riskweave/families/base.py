@@ -90,10 +90,6 @@ class Examples:
     labels: np.ndarray
     inputs: Inputs
 
-    def labels_by_view(self) -> dict[str, np.ndarray]:
-        ends = np.cumsum([len(rows) for rows in self.subjects.values()])
-        return dict(zip(self.subjects, np.split(self.labels, ends[:-1]), strict=True))
-
 
 @dataclass(frozen=True)
 class Course:
@@ -144,3 +140,8 @@ class Family(Protocol):
 
     def learn(self, course: Course) -> Learned:
         """Train the networks, and export them."""
+
+    def refit(
+        self, config: Any, history: DatasetHistory, subjects: Mapping[str, Rows], layout: Layout, folder: Path
+    ) -> Linear | None:
+        """Fit the linear model again on more subjects (with `@label`), and rewrite its files. None if it does not."""

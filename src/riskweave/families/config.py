@@ -58,6 +58,13 @@ class Trees(Section):
     column_share: float = Field(0.6, gt=0, le=1)
 
 
+class Blend(Section):
+    prior: dict[Literal["network", "trees", "linear"], Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
+    prior_labels: int = Field(
+        0, ge=0, description="labels of the rarer class at which the fit counts as much as the prior"
+    )
+
+
 class Gate(Section):
     margin: float = Field(0.01, ge=0, description="how much average precision a candidate may lose")
     min_positives: int = Field(10, gt=0)
@@ -74,6 +81,7 @@ class RunConfig(ReadOptions):
     splits: Splits = Splits()
     trees: Trees = Trees()
     thresholds: Thresholds = Thresholds()
+    blend: Blend = Blend()
     gate: Gate = Gate()
 
     @property

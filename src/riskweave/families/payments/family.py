@@ -1,6 +1,7 @@
 """Mobile payments: the perception network of FMS-LLM, beside boosted trees."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -12,7 +13,10 @@ from riskweave.families.payments.config import PRESETS, PaymentsConfig
 from riskweave.families.payments.features.featurizer import PaymentsFeaturizer
 from riskweave.families.payments.schema import LEVELS, Schema, survey
 from riskweave.families.payments.simulate import simulate
+from riskweave.features.dataset_history import DatasetHistory
+from riskweave.features.sheet import Layout
 from riskweave.tables.dataset import Dataset
+from riskweave.tables.rows import Rows
 
 
 class Payments:
@@ -55,6 +59,16 @@ class Payments:
         from riskweave.families.payments.learning import learn  # imports torch, which scoring does without
 
         return learn(course)
+
+    def refit(
+        self,
+        config: PaymentsConfig,
+        history: DatasetHistory,
+        subjects: Mapping[str, Rows],
+        layout: Layout,
+        folder: Path,
+    ) -> None:
+        return None
 
 
 FAMILY: Family = Payments()

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, Field, model_validator
 
 from riskweave.families.base import View
-from riskweave.families.config import Duration, RunConfig, Trees
+from riskweave.families.config import Blend, Duration, RunConfig, Trees
 from riskweave.families.lesson import Schedule, Section
 from riskweave.families.social.groups.settings import Discovery
 
@@ -38,6 +38,7 @@ class Wording(Section):
     strength: float = Field(5.0, gt=0, description="C of the logistic regression")
     noise: float = Field(0.3, ge=0, le=1, description="the share of words disguised in a copy of each training post")
     folds: int = Field(5, ge=2)
+    refit: bool = Field(True, description="once it is evaluated, on the validation and gate periods too")
 
 
 class Network(Section):
@@ -84,6 +85,8 @@ class SocialConfig(RunConfig):
     final_after: Duration = Field(timedelta(hours=1), gt=timedelta(0), le=timedelta(hours=12))
     boundary_every: Duration = Field(timedelta(days=1), ge=timedelta(minutes=10), le=timedelta(days=7))
     max_negatives: int = Field(20_000, gt=0)
+    # A validation period shares its accounts and campaigns with training, and so flatters the members that learn those.
+    blend: Blend = Blend(prior={"linear": 0.7, "trees": 0.2, "network": 0.1}, prior_labels=500)
     text: Text = Text()
     wording: Wording = Wording()
     network: Network = Network()

@@ -1,6 +1,7 @@
 """Social manipulation: the hierarchical network, beside a linear model on n-grams and boosted trees."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -14,7 +15,11 @@ from riskweave.families.social.evidence import EVIDENCE_TYPE
 from riskweave.families.social.features.featurizer import SocialFeaturizer
 from riskweave.families.social.simulate import simulate
 from riskweave.families.social.targets import borrowed_labels
+from riskweave.features.dataset_history import DatasetHistory
+from riskweave.features.linear import Linear
+from riskweave.features.sheet import Layout
 from riskweave.tables.dataset import Dataset
+from riskweave.tables.rows import Rows
 
 
 class Social:
@@ -49,6 +54,18 @@ class Social:
         from riskweave.families.social.learning import learn  # imports torch, which scoring does without
 
         return learn(course)
+
+    def refit(
+        self, config: SocialConfig, history: DatasetHistory, subjects: Mapping[str, Rows], layout: Layout, folder: Path
+    ) -> Linear | None:
+        """Wording ages fast, and labelled posts are few."""
+        if not config.wording.refit:
+            return None
+        from riskweave.families.social.linear_learning import LinearLearning
+
+        fitted = LinearLearning(config, history, subjects).fit()
+        fitted.wording.save(folder)
+        return fitted.over(layout)
 
 
 FAMILY: Family = Social()

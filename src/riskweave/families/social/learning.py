@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from safetensors.numpy import save_file
 
 from riskweave import progress
 from riskweave.families.base import NETWORK, Course, Examples, Learned
@@ -15,7 +14,7 @@ from riskweave.families.social.config import LEVELS, SocialConfig
 from riskweave.families.social.features.embedding import Embedder
 from riskweave.families.social.features.featurizer import ENCODER, SocialFeaturizer, add_tokens
 from riskweave.families.social.features.subgraphs import Subgraphs, subgraphs
-from riskweave.families.social.features.wording import WORDING, Grams, Wording
+from riskweave.families.social.features.wording import Grams, Wording
 from riskweave.families.social.linear_learning import LinearLearning
 from riskweave.families.social.losses import Objective
 from riskweave.families.social.network.hierarchy import Encoder, Heads
@@ -47,7 +46,7 @@ def learn(course: Course) -> Learned:
     config: SocialConfig = course.config
     embedder = embedder_in(course.folder, config.text)
     progress.working("Fitting the linear model")
-    linear = LinearLearning(config, course.history, course.train)
+    linear = LinearLearning(config, course.history, course.train.subjects)
     final = linear.fit()
     # Trees must see the text scores that unseen posts get, so a training post's come from a fit that left it out.
     held_out = [linear.fit(fold).wording for fold in range(config.wording.folds)]
@@ -56,7 +55,7 @@ def learn(course: Course) -> Learned:
     layout = layout_of(config, final.wording)
     objective = course.fit(lesson(config, layout, train, validation))
     complete = [with_tokens(objective.encoder, studied) for studied in (train, validation)]
-    save_file(vars(final.wording), course.folder / f"{WORDING}.safetensors")
+    final.wording.save(course.folder)
     export(objective.encoder, train.graphs.batch(slice(1)), ["tokens"], course.folder / ENCODER)
     export(objective.heads, {"values": complete[0].values}, ["logit"], course.folder / NETWORK)
     return Learned(layout, complete[0], complete[1], final.over(layout))

@@ -1,5 +1,6 @@
 """Fitting the linear model: logistic regression on three channels of n-grams and on the context features."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,6 @@ import polars as pl
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
-from riskweave.families.base import Examples
 from riskweave.families.social.config import SocialConfig
 from riskweave.families.social.features.featurizer import SocialFeaturizer
 from riskweave.families.social.features.wording import CHANNELS, Grams, Wording, scaled
@@ -16,9 +16,19 @@ from riskweave.features.dataset_history import DatasetHistory
 from riskweave.features.linear import Linear, standardised
 from riskweave.features.sheet import Layout
 from riskweave.tables.dataset import Dataset
+from riskweave.tables.rows import Rows
 
 _CHANNEL_WEIGHTS = (1.0, 0.7, 0.7)
 _CONTEXT_WEIGHT = 0.07  # sets how much more tightly context features are regularised than n-grams
+# Timing and copies carry over to accounts that training never saw; how much an account posts only names it.
+_EMPHASIS = {
+    "round_time": 2.5,
+    "time_of_day": 2.5,
+    "copies": 2.5,
+    "copies_labels": 2.5,
+    "synchrony": 2.5,
+    "volume": 0.0,
+}
 _WEIGHT_OF_STAGE = {"post": 0.7, "post-initial": 0.3}
 _WEIGHT_OF_DISGUISED = 0.4
 _UNCLIPPED = 1e3  # the spread given to a sum over n-grams, which is a part of the logit as it is
@@ -43,23 +53,21 @@ class LinearFit:
 class LinearLearning:
     """Each post is learned at both stages, and again with its text disguised, which also breaks its copies' keys."""
 
-    def __init__(self, config: SocialConfig, history: DatasetHistory, examples: Examples) -> None:
+    def __init__(self, config: SocialConfig, history: DatasetHistory, posts: Mapping[str, Rows]) -> None:
+        """`posts` are each stage's subjects, with their `@label`."""
         self._config = config
-        featurizer, labels = SocialFeaturizer(config, None), examples.labels_by_view()
-        chosen = {view: np.arange(len(labels[view]))[-_MOST_POSTS:] for view in _WEIGHT_OF_STAGE}
-        ranks = np.concatenate([examples.subjects[view]["@rank"][rows] for view, rows in chosen.items()])
+        featurizer = SocialFeaturizer(config, None)
+        chosen = {view: posts[view].take(np.arange(len(posts[view]))[-_MOST_POSTS:]) for view in _WEIGHT_OF_STAGE}
+        ranks = np.concatenate([subjects["@rank"] for subjects in chosen.values()])
         disguised = DatasetHistory(_disguised(history.dataset, np.unique(ranks), config))
         channels, context, rows = [], [], []
         for source, share in ((history, 1 - _WEIGHT_OF_DISGUISED), (disguised, _WEIGHT_OF_DISGUISED)):
             for view, weight in _WEIGHT_OF_STAGE.items():
-                subjects = examples.subjects[view].take(chosen[view])
-                subjects = subjects.adding(text=source.whole("posts")["text"][subjects["@rank"]])
+                subjects = chosen[view].adding(text=source.whole("posts")["text"][chosen[view]["@rank"]])
                 around = featurizer.around(view, subjects, source)
                 channels.append(Grams(around, config.wording.buckets).channels(slice(None)))
                 context.append(featurizer.context(around, source).inputs().values)
-                rows.append(
-                    np.stack([subjects["time"], labels[view][chosen[view]], np.full(len(subjects), share * weight)])
-                )
+                rows.append(np.stack([subjects["time"], subjects["@label"], np.full(len(subjects), share * weight)]))
         self._times, self._labels, self._weights = np.hstack(rows)
         self._rarity = np.stack([_rarity(counts) for counts in channels[0]])
         self._kept = [np.flatnonzero(rarity) for rarity in self._rarity]
@@ -70,7 +78,11 @@ class LinearLearning:
             weight * sparse.vstack([scaled(some[at], self._rarity[at])[:, self._kept[at]] for some in channels])
             for at, weight in enumerate(_CHANNEL_WEIGHTS)
         ]
-        dense = _CONTEXT_WEIGHT * standardised(values.filled(np.nan), self._centre, self._spread)
+        layout = featurizer.layout
+        self._emphasis = _CONTEXT_WEIGHT * np.array(
+            [_EMPHASIS.get(layout.signals[at].name, 1) for at in layout.signal_of]
+        )
+        dense = self._emphasis * standardised(values.filled(np.nan), self._centre, self._spread)
         self._design = sparse.csr_matrix(sparse.hstack([*blocks, sparse.csr_array(dense)], "csr"))
         self._design.indices, self._design.indptr = (
             self._design.indices.astype(np.int32),
@@ -96,13 +108,13 @@ class LinearLearning:
         for channel, kept, part, weight in zip(weights, self._kept, parts, _CHANNEL_WEIGHTS, strict=True):
             channel[kept] = weight * part
         return LinearFit(
-            Wording(self._rarity, weights), Linear(_CONTEXT_WEIGHT * context, self._centre, self._spread, bias)
+            Wording(self._rarity, weights), Linear(self._emphasis * context, self._centre, self._spread, bias)
         )
 
 
 def _rarity(counts: sparse.csr_array) -> np.ndarray:
     holders = np.bincount(counts.indices, minlength=counts.shape[1])
-    return (np.sqrt(np.log((1 + counts.shape[0]) / (1 + holders)) + 1) * (holders >= 2)).astype(np.float32)
+    return ((np.log((1 + counts.shape[0]) / (1 + holders)) + 1) * (holders >= 2)).astype(np.float32)
 
 
 def _disguised(dataset: Dataset, rows: np.ndarray, config: SocialConfig) -> Dataset:

@@ -13,10 +13,9 @@ from riskweave.scoring.batch import member_logits
 from riskweave.scoring.model import Model
 from riskweave.settings import Settings
 from riskweave.training.assessment import level_report, save_reference
-from riskweave.training.calibration import fit_blend
 from riskweave.training.evaluation import Evaluation
 from riskweave.training.examples import LABEL, SPLITS, own_labels, row_hashes
-from riskweave.training.scales import RAW, calibration_of, fit_scale, pooled, shifted_to
+from riskweave.training.scales import RAW, blend_of, calibration_of, fit_scale, pooled, shifted_to
 
 _OWN_BLEND_FROM = 50  # labels of each class, with which a view gets weights of its own
 
@@ -28,11 +27,6 @@ def evaluate(settings: Settings, fingerprint: str) -> str:
         job.finish("evaluate")
     progress.Update("done", "Calibrated and evaluated").send()
     return fingerprint
-
-
-def _blend_of(scored: pl.DataFrame, members: list[str]) -> dict[str, float]:
-    known = scored.drop_nulls(LABEL)
-    return fit_blend({name: known[f"@{name}"].to_numpy() for name in members}, known[LABEL].to_numpy())
 
 
 def _evaluate(job: Job) -> None:
@@ -51,9 +45,9 @@ def _evaluate(job: Job) -> None:
 
     members = list(bundle.manifest.blend)
     columns = [f"@{name}" for name in members]
-    blend = _blend_of(pooled(within("validation"), *columns), members)
+    blend = blend_of(pooled(within("validation"), "id", *columns), members, config.blend)
     own_blends = {
-        view: _blend_of(frame, members)
+        view: blend_of(frame, members, config.blend)
         for view, frame in within("validation").items()
         if len(job.labelled.own) > 1 and min((frame[LABEL] == 0).sum(), (frame[LABEL] == 1).sum()) >= _OWN_BLEND_FROM
     }

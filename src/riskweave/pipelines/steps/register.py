@@ -3,12 +3,17 @@
 import contextlib
 import shutil
 import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
 
 from riskweave import progress
+from riskweave.features.dataset_history import DatasetHistory
 from riskweave.pipelines.job import Job
 from riskweave.pipelines.request import Outcome
 from riskweave.pipelines.steps.gate import VERDICT, Verdict
-from riskweave.registry.bundle import EVALUATION, REPORT, Bundle
+from riskweave.registry.bundle import EVALUATION, FITTED, LINEAR, REPORT, Bundle, load_arrays, save_arrays
 from riskweave.registry.models import CHALLENGER, CHAMPION, Registry
 from riskweave.scoring import history
 from riskweave.scoring.model import Model
@@ -16,8 +21,10 @@ from riskweave.scoring.promotion import build_profiles
 from riskweave.settings import Settings
 from riskweave.store.store import Store
 from riskweave.tables.dataset import Dataset
+from riskweave.tables.rows import Rows
 from riskweave.training.assessment import headline
 from riskweave.training.evaluation import Evaluation
+from riskweave.training.examples import SPLITS, row_hashes
 from riskweave.training.report import render_report
 
 _LIVE_WITHIN_US = 7 * 86_400_000_000
@@ -31,6 +38,7 @@ def register(settings: Settings, fingerprint: str) -> str:
     final = job.folder / "final"
     shutil.copytree(job.bundle, final, dirs_exist_ok=True)
     (final / REPORT).write_text(render_report(evaluation, verdict.levels), encoding="utf-8")
+    _refit(job, final)
     bundle = Bundle.seal(final, Bundle.open(job.bundle).manifest)
     summary = headline(evaluation)
 
@@ -57,6 +65,19 @@ def register(settings: Settings, fingerprint: str) -> str:
     shutil.rmtree(job.folder)
     Outcome.of(registry, family, version.number, why).send()
     return fingerprint
+
+
+def _refit(job: Job, folder: Path) -> None:
+    """Let the family learn from the periods that only judged it so far. The test period stays unseen."""
+    examples = [job.examples(split) for split in SPLITS[:-1]]
+    events = {view: pl.concat(some[view] for some in examples) for view in job.family.views}
+    subjects = {view: Rows.from_frame(frame) for view, frame in events.items()}
+    layout = Bundle.open(job.bundle).manifest.layout
+    if linear := job.family.refit(job.config, DatasetHistory(job.dataset), subjects, layout, folder):
+        fitted = load_arrays(job.bundle, FITTED)
+        trained = np.concatenate([fitted["trained"], *(row_hashes(*pair) for pair in events.items())])
+        save_arrays(folder, LINEAR, vars(linear))
+        save_arrays(folder, FITTED, fitted | {"trained": np.unique(trained)})
 
 
 def _load_history(job: Job) -> None:

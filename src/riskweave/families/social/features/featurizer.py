@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
-from safetensors.numpy import load_file
 
 from riskweave.families.base import Pin, Runtime
 from riskweave.families.social.clock import SocialClock
@@ -16,7 +15,7 @@ from riskweave.families.social.features.embedding import TRANSFORMER, Embedder
 from riskweave.families.social.features.entities import KEYS, PostEntity
 from riskweave.families.social.features.subgraphs import subgraphs
 from riskweave.families.social.features.surroundings import Surroundings, surroundings
-from riskweave.families.social.features.wording import WORDING, Grams, Wording
+from riskweave.families.social.features.wording import Grams, Wording
 from riskweave.features.dataset_history import DatasetHistory
 from riskweave.features.profiles import Entity, History
 from riskweave.features.sheet import Inputs, Layout, Sheet
@@ -39,7 +38,7 @@ class SocialFeaturizer:
         self._authors = PostEntity("social_author", "posts", "author", "post", False, config.normal_after_us)
         self._keys = PostEntity("social_key", "posts", KEYS, "post", False, config.normal_after_us)
         if runtime:
-            self._wording = Wording(**load_file(runtime.folder / f"{WORDING}.safetensors"))
+            self._wording = Wording.load(runtime.folder)
             exported = (runtime.folder / f"{TRANSFORMER}.onnx").exists()
             self._embedder = Embedder(config.text, runtime.folder, partial(_transform, runtime) if exported else None)
 

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
+from safetensors.numpy import load_file, save_file
 from scipy import sparse
 
 from riskweave.families.social.config import VIEWS
@@ -12,7 +14,7 @@ from riskweave.families.social.features.surroundings import Surroundings
 from riskweave.families.social.ngrams import ngrams
 from riskweave.features.sheet import Sheet
 
-WORDING = "wording"  # the bundle's arrays
+_FILE = "wording.safetensors"
 CHANNELS = ("wording", "nearby_wording", "reply_wording")
 _ROWS_AT_ONCE = 1024
 _RISKIEST = 3
@@ -61,6 +63,13 @@ def scaled(counts: sparse.csr_array, rarity: np.ndarray) -> sparse.csr_array:
 class Wording:
     rarity: np.ndarray  # (channels, buckets); 0 for an n-gram that training saw less than twice
     weights: np.ndarray
+
+    @classmethod
+    def load(cls, folder: Path) -> "Wording":
+        return cls(**load_file(folder / _FILE))
+
+    def save(self, folder: Path) -> None:
+        save_file(vars(self), folder / _FILE)
 
     def of_posts(self, grams: Grams) -> np.ndarray:
         """Each pool row's own score; NaN for those that are no post."""
