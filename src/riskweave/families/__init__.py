@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+from functools import cache
 from typing import TYPE_CHECKING
 
 from riskweave.errors import NotFound
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
     from riskweave.families.base import Family
 
 
+@cache
 def family_names() -> list[str]:
     return [module.name for module in pkgutil.iter_modules(__path__) if module.ispkg]
 
