@@ -102,7 +102,7 @@ def test_live_features_are_those_of_all_that_has_arrived(config, late_share, bac
                     work.events.add(table, rows)
                     arrived[table] += rows
                 subjects = Rows.from_tuples("transactions", batch["transactions"])
-                live = featurizer.inputs("transaction", subjects, StoreHistory(work.events, cache)).values
+                live = featurizer.inputs("transaction", subjects, StoreHistory(work, cache)).values
             if len(subjects):
                 so_far = Dataset({table: to_frame(table, rows) for table, rows in arrived.items()})
                 np.testing.assert_array_equal(live, from_dataset(featurizer, so_far, subjects["id"].tolist()))

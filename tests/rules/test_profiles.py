@@ -8,7 +8,8 @@ import pytest
 from runs import written
 from traffic import features_served, payment, play, scores_of, timeline
 
-from riskweave.store.events import EventLog
+import riskweave
+from riskweave.store.lookups import Lookups
 from riskweave.tables.dataset import Dataset
 
 
@@ -26,14 +27,14 @@ def wipe_online_store(settings):
 @pytest.fixture
 def events_read(monkeypatch):
     """How many events each look-up in the store returned."""
-    sizes, since = [], EventLog.since
+    sizes, since = [], Lookups.since
 
     def counted(*arguments):
         found = since(*arguments)
         sizes.append(len(found[0]))
         return found
 
-    monkeypatch.setattr(EventLog, "since", counted)
+    monkeypatch.setattr(Lookups, "since", counted)
     return sizes
 
 
@@ -81,3 +82,21 @@ def test_an_account_that_heats_up_between_refreshes_keeps_a_short_tail(bare, ser
         service.add_events([{"transactions": rows[:-1]}])
         assert features_served(service, transactions=rows[-1:])["account_day_1d"] == numbers[-1]
     assert max(events_read) < 700
+
+
+def test_profiles_that_are_newer_than_a_restored_store_are_ignored(
+    platform, simulated, trained_until, serving, tmp_path
+):
+    days = [trained_until + timedelta(days=day) for day in (0, 5, 8)]
+    backup = shutil.copytree(platform.settings.home / "store", tmp_path / "backup")
+    platform.load_history(written(simulated.before(days[1]), tmp_path / "lost"))
+    shutil.rmtree(platform.settings.home / "store")
+    shutil.copytree(backup, platform.settings.home / "store")
+    unprofiled = riskweave.Riskweave(shutil.copytree(platform.settings.home, tmp_path / "unprofiled"))
+    wipe_online_store(unprofiled.settings)
+
+    steps = timeline(simulated, days[1], days[2])
+    served = play([serving(platform)], steps, batch=50)
+
+    assert len(served) > 100
+    assert served == play([serving(unprofiled)], steps, batch=50)

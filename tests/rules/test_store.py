@@ -132,3 +132,12 @@ def test_loaded_history_fixes_the_currency_of_a_model_that_knows_none(cards, ser
     with pytest.raises(InvalidInput, match="'JPY' cannot be added to EUR"):
         rows = rows.with_columns(id=pl.lit("jpy"), currency=pl.lit("JPY"))
         cards.load_history(written(Dataset({"transactions": rows}), tmp_path / "jpy"))
+
+
+def test_two_labels_of_one_instant_may_not_contradict_each_other(bare, serving):
+    service = serving(bare)
+    label = {"level": "transaction", "id": "t1", "label": 1, "known_at": "2025-04-01T00:00:00Z"}
+    assert [service.add_labels([label]), service.add_labels([label])] == [1, 0]
+    with pytest.raises(Conflict, match=r"^labels\[1\].label: .* same known_at"):
+        service.add_labels([label | {"id": "t2"}, label | {"label": 0}])
+    assert service.add_labels([label | {"id": "t2"}, label | {"label": 0, "known_at": "2025-04-02T00:00:00Z"}]) == 2

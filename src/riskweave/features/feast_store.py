@@ -5,8 +5,9 @@ import io
 import json
 import logging
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -25,7 +26,11 @@ _log = logging.getLogger(__name__)
 class FeastProfiles:
     """A profile counts arrivals in one history, so `scope`, that history's identity, is in each view's name."""
 
-    def __init__(self, folder: Path, scope: str, redis_url: str | None = None) -> None:
+    def __init__(
+        self, folder: Path, scope: str, redis_url: str | None = None, holds: Callable[[int], bool] = bool
+    ) -> None:
+        """`holds` says whether the history has an arrival. One that was restored or pruned may not."""
+        self._holds = lru_cache(1024)(holds)
         self._folder = folder
         self._scope = scope
         self.feast = FeatureStore(
@@ -78,10 +83,11 @@ class FeastProfiles:
         """The online store is a cache: what it cannot give is worked out from the store instead."""
         try:
             found = self.feast.get_online_features([f"{self._name(entity)}:profile"], {JOIN_KEY: keys})
-            return _decoded(found.to_dict()["profile"])
+            profiles = _decoded(found.to_dict()["profile"])
         except Exception as error:
             _log.warning("Feast gave no %s profiles, so they are read from the store: %s", entity.name, error)
             return [NOTHING] * len(keys)
+        return [profile if profile is NOTHING or self._holds(profile.arrival) else NOTHING for profile in profiles]
 
     def keep_only(self, prefix: str, entities: Iterable[Entity]) -> None:
         """Drop the other views whose name starts with the prefix, and their profiles."""

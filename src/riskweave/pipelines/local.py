@@ -16,6 +16,9 @@ from riskweave.settings import Settings
 
 Listener = Callable[[Update], None]
 
+# Threads that spin while they wait make training three times slower beside one busy process.
+_PATIENT = {"OMP_WAIT_POLICY": "passive"}
+
 
 def run_locally(settings: Settings, request: RunRequest, listener: Listener) -> Outcome:
     try:
@@ -30,7 +33,10 @@ def run_locally(settings: Settings, request: RunRequest, listener: Listener) -> 
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
         subprocess.Popen(
             [sys.executable, "-P", "-m", "riskweave.pipelines.runner", request.model_dump_json()],
-            env=os.environ | settings.environment() | {"PYTHONUNBUFFERED": "1", "PYTHONUTF8": "1", "TMPDIR": scratch},
+            env=_PATIENT
+            | os.environ
+            | settings.environment()
+            | {"PYTHONUNBUFFERED": "1", "PYTHONUTF8": "1", "TMPDIR": scratch},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -26,4 +26,4 @@ def load_model(registry: Registry, family: str, ref: int | str = CHAMPION) -> Mo
 def open_feast(settings: Settings, store: Store) -> "FeastProfiles":
     from riskweave.features.feast_store import FeastProfiles  # slow to import, and `score` does without
 
-    return FeastProfiles(settings.folder("feast"), store.identity, settings.redis_url)
+    return FeastProfiles(settings.folder("feast"), store.identity, settings.redis_url, store.has_commit)

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from riskweave.errors import InvalidInput, NotFound, RiskweaveError, TooLarge
+from riskweave.errors import Conflict, InvalidInput, NotFound, RiskweaveError, TooLarge
 from riskweave.families import family_names
 from riskweave.features.store_history import ProfileCache, StoreHistory
 from riskweave.registry.models import CHAMPION, Registry, Version
@@ -119,20 +119,20 @@ class Service:
 
     def add_events(self, instances: object) -> int:
         models = [serving.model for serving in self._serving.values()]
-        parsed = _parse(instances, _options_for(instances, models))
-        with self._store.writing("live") as work:
-            intake = Intake(work, parsed)
-            intake.take(parsed, {model.family.name: model.featurizer for model in models})
-            return intake.store()
+        return self._add(_parse(instances, _options_for(instances, models)), models)
 
     def add_labels(self, rows: object) -> int:
         options = next(iter(self._serving.values())).model.bundle.config
         try:
-            labels = _parse([{"labels": rows}], options)[0]["labels"]
-        except InvalidInput as error:
-            raise InvalidInput(str(error).removeprefix("instances[0].")) from None
+            return self._add(_parse([{"labels": rows}], options), [])
+        except (InvalidInput, Conflict) as error:
+            raise type(error)(str(error).removeprefix("instances[0].")) from None
+
+    def _add(self, instances: list[Instance], models: list[Model]) -> int:
         with self._store.writing("live") as work:
-            return work.events.add("labels", labels)
+            intake = Intake(work, instances)
+            intake.take(instances, {model.family.name: model.featurizer for model in models})
+            return intake.store()
 
     def decision(self, decision_id: str) -> Decision:
         with self._store.reading() as work:

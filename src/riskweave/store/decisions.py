@@ -14,9 +14,9 @@ class Logged(NamedTuple):
 
 
 class DecisionLog:
-    def __init__(self, database: Database, committed: int) -> None:
+    def __init__(self, database: Database, arrival: int) -> None:
         self._database = database
-        self._arrival = committed + 1
+        self._arrival = arrival
 
     def add(self, family: str, entries: Sequence[Logged], times: Sequence[int]) -> None:
         last = self._database.run("SELECT value FROM notes WHERE name = 'position'").fetchone()

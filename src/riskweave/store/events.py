@@ -29,11 +29,11 @@ def column_sql(database: Database, table: str, column: str, prefix: str = "") ->
 
 
 class EventLog:
-    """Rows are tuples, as `tables.requests` makes them. Writes belong to commit `committed + 1`."""
+    """Rows are tuples, as `tables.requests` makes them. Writes belong to the commit `arrival`."""
 
-    def __init__(self, database: Database, committed: int) -> None:
+    def __init__(self, database: Database, arrival: int) -> None:
         self._database = database
-        self.committed = committed
+        self.arrival = arrival
 
     def stored(self, table: str, ids: Sequence[str]) -> dict[str, tuple]:
         return {row[0]: row for row in self._select(table, "id", ids)}
@@ -47,11 +47,15 @@ class EventLog:
         source = f'{self._database.keys} CROSS JOIN {table} e WHERE e."{column}" = wanted.key'
         return self._database.run(f"SELECT {columns_sql(table)} FROM {source}", [json(keys)]).fetchall()
 
+    def labels_of(self, level: str, ids: Sequence[str]) -> list[tuple]:
+        source = f"{self._database.keys} CROSS JOIN labels e WHERE e.level = ? AND e.id = wanted.key"
+        return self._database.run(f"SELECT {columns_sql('labels')} FROM {source}", [json(ids), level]).fetchall()
+
     def add(self, table: str, rows: Sequence[tuple]) -> int:
         """Store the rows that are new, and say how many those were. A stored row is never replaced."""
         if not rows:
             return 0
-        arrival, width = self.committed + 1, len(rows[0])
+        arrival, width = self.arrival, len(rows[0])
         if TABLES[table].keyed:
             marks = (arrival, arrival, arrival)
             return self._database.insert(table, width + 3, [row + marks for row in rows])

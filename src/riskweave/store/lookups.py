@@ -86,7 +86,7 @@ class Lookups:
             f"SELECT {columns_sql(table)} FROM {source}{join} WHERE {key} = ?{condition}"
             f" AND {time} BETWEEN coalesce({oldest}, 0) AND coalesce({newest}, ?)"
         )
-        found = set()
+        found: set[tuple] = set()
         for value, at, until in set(moments):
             last = max(at, until) if after else at
             found.update(

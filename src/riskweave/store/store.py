@@ -31,10 +31,12 @@ class Transaction:
     def __init__(self, database: Database, *, writable: bool = False) -> None:
         self._database = database
         committed = database.run("SELECT max(arrival) FROM commits").fetchone()[0] or 0
-        self.events = EventLog(database, committed)
+        # Numbered by the clock, so that a store that is restored from a backup never uses a number again.
+        self.arrival = max(committed + 1, time.time_ns() // 1000)
+        self.events = EventLog(database, self.arrival)
         self.lookups = Lookups(database, committed, writable=writable)
         self.due = DueWork(database)
-        self.decisions = DecisionLog(database, committed)
+        self.decisions = DecisionLog(database, self.arrival)
 
     def note(self, name: str) -> str | None:
         row = self._database.run("SELECT value FROM notes WHERE name = ?", [name]).fetchone()
@@ -69,7 +71,7 @@ class Store:
         with self._transaction(write=True) as database:
             work = Transaction(database, writable=True)
             yield work
-            commit = [work.events.committed + 1, time.time_ns() // 1000, origin]
+            commit = [work.arrival, time.time_ns() // 1000, origin]
             database.run("INSERT INTO commits VALUES (?, ?, ?)", commit)
 
     def index(self, table: str, column: Column) -> int:
@@ -83,6 +85,10 @@ class Store:
                 name = f'"{table}_by_{column.encode().hex() if column != column.lower() else column}"'
                 database.run(f"CREATE INDEX IF NOT EXISTS {name} ON {table} ({key}, touched) WHERE {key} IS NOT NULL")
             return lookups.committed
+
+    def has_commit(self, arrival: int) -> bool:
+        with self._transaction(write=False) as database:
+            return database.run("SELECT 1 FROM commits WHERE arrival = ?", [arrival]).fetchone() is not None
 
     def prune(self) -> int:
         """Delete some of what arrived before the retention period, and say how many rows went."""

@@ -70,7 +70,8 @@ def study(
     folds: LinearLearning | None,
 ) -> Studied:
     """Each example's wording features, by the wording of its fold, and its subgraph."""
-    featurizer, pieces, graphs = SocialFeaturizer(config, None), [], []
+    featurizer, pieces = SocialFeaturizer(config, None), []
+    graphs: list[Subgraphs] = []
     for view, subjects in examples.subjects.items():
         fold = folds.fold_of(subjects["time"]) if folds else np.zeros(len(subjects), int)
         for rows in np.split(

@@ -88,7 +88,9 @@ class LinearLearning:
             self._design.indices.astype(np.int32),
             self._design.indptr.astype(np.int32),
         )
-        self._cuts = np.quantile(self._times, np.linspace(0, 1, config.wording.folds + 1)[1:-1]) if len(ranks) else []
+        self._cuts: np.ndarray | list[float] = (
+            np.quantile(self._times, np.linspace(0, 1, config.wording.folds + 1)[1:-1]) if len(ranks) else []
+        )
 
     def fold_of(self, times: np.ndarray) -> np.ndarray:
         """Folds are runs of time, so that a post's neighbours and copies are mostly held out with it."""

@@ -24,7 +24,8 @@ class Pool:
 
     def add_posts(self, rows: Rows, index: np.ndarray) -> np.ndarray:
         used, inverse = np.unique(np.append(index, -1), return_inverse=True)
-        places, new = [-1], []
+        places = [-1]
+        new: list[int] = []
         for row, id in zip(used[1:].tolist(), rows["id"][used[1:]].tolist(), strict=True):
             if id not in self._posts:
                 self._posts[id] = self._size + len(new)

@@ -94,7 +94,7 @@ def _edges(around: Surroundings) -> tuple[np.ndarray, np.ndarray]:
                 edges[row, slots * (kind == THREAD) + one, slots * (kind == THREAD) + other] = True
                 members[row, other] = kind != THREAD
     aimed_at, names = around.pool["parent"][around.actions], "@" + np.where(accounts, around.accounts, "")
-    row, source, action = np.nonzero(around.pool.kinds[around.actions] == ACTION_KINDS.index("interaction"))
-    hit, target = np.nonzero(aimed_at[row, source, action, None] == names[row])
-    edges[row[hit], source[hit], target] = True
+    rows, source, action = np.nonzero(around.pool.kinds[around.actions] == ACTION_KINDS.index("interaction"))
+    hit, target = np.nonzero(aimed_at[rows, source, action, None] == names[rows])
+    edges[rows[hit], source[hit], target] = True
     return edges | edges.transpose(0, 2, 1), members
