@@ -1,6 +1,7 @@
 """Decisions that come later than their request: final scores, and those of each boundary."""
 
 import time
+from collections.abc import Sequence
 
 from riskweave.families.base import Clock
 from riskweave.features.store_history import ProfileCache, StoreHistory
@@ -28,9 +29,7 @@ class LaterWork:
     def run(self) -> bool:
         """Do what is due for about a second, and say whether more may be left."""
         deadline = time.monotonic() + _TURN_S
-        with self._store.reading() as work:
-            passed = self._passed(work)
-        while self._finals(passed) | self._boundary(passed, score=True):
+        while self._finals() | self._boundary(score=True):
             if time.monotonic() > deadline:
                 return True
         return False
@@ -38,26 +37,35 @@ class LaterWork:
     def skip_loaded(self) -> None:
         """Follow the groups through loaded history, deciding nothing. Live traffic's boundaries are left to `run`."""
         with self._store.reading() as work:
-            last, live = work.lookups.last_time(self._clock.tables), work.decisions.last_served(self._family.name)
-        while last is not None and live is None and self._boundary(last, score=False):
+            live = work.decisions.last_served(self._family.name)
+        while live is None and self._boundary(score=False):
             pass
 
     def _passed(self, work: Transaction) -> int:
-        now, tables = time.time_ns() // 1000, self._clock.tables
-        quiet = now - (work.lookups.last_received(tables) or 0) > _QUIET_US
-        return now if quiet else min(now, work.lookups.last_time(tables) or 0)
+        """Scored events tell the time while they keep coming, since a client may send the others ahead of them.
 
-    def _finals(self, passed: int) -> bool:
+        Ask again in the transaction that writes: what looked like a pause may have been a slow request.
+        """
+        now = time.time_ns() // 1000
+        sources: list[Sequence[str]] = [list(self._family.levels.values()), self._clock.tables]
+        for tables in sources:
+            if now - (work.lookups.last_received(tables) or 0) <= _QUIET_US:
+                return min(now, work.lookups.last_time(tables) or 0)
+        return now
+
+    def _due(self, work: Transaction, level: str) -> list[str]:
+        return work.due.by(self._family.name, level, self._passed(work) - self._clock.wait_us, _AT_ONCE)
+
+    def _finals(self) -> bool:
         done = False
         for name, view in self._family.views.items():
             if not view.waits:
                 continue
-            wanted = (self._family.name, view.level, passed - self._clock.wait_us, _AT_ONCE)
             with self._store.reading() as work:
-                if not work.due.by(*wanted):
+                if not self._due(work, view.level):
                     continue
             with self._store.writing("live") as work:  # another replica may have taken them meanwhile
-                ids, table = work.due.by(*wanted), self._family.levels[view.level]
+                ids, table = self._due(work, view.level), self._family.levels[view.level]
                 subjects = work.events.matching(table, "id", ids)
                 if len(subjects):
                     history = StoreHistory(work, self._profiles)
@@ -68,12 +76,14 @@ class LaterWork:
             done = True
         return done
 
-    def _boundary(self, passed: int, *, score: bool) -> bool:
+    def _boundary(self, *, score: bool) -> bool:
         """Take the next boundary that has events before it. It is scored from a snapshot, so requests go on."""
         period = self._clock.period_us
         with self._store.reading() as work:
             last = work.note(self._boundary_note)
             first_event = work.lookups.next_time(self._clock.tables, int(last or 0))
+            newest = work.lookups.last_time(self._clock.tables) or 0
+            passed = self._passed(work) if score else newest
             if first_event is None or (boundary := (first_event // period + 1) * period) > passed:
                 return False
             served = work.decisions.last_served(self._family.name) is not None
@@ -84,13 +94,15 @@ class LaterWork:
                 work.lookups.link(entity.table, entity.column)
         entries = []
         with self._store.reading() as work:
+            if score and boundary > self._passed(work):
+                return False
             history = StoreHistory(work, self._profiles)
             rows, state = self._clock.at_boundary(history, boundary, work.note(self._state_note))
             for name, some in rows.items() if score else ():
                 for chunk in periodic_frame(some).iter_slices(_AT_ONCE):
                     entries += decided(self._model, name, Rows.from_frame(chunk), history)
         with self._store.writing("live") as work:
-            if work.note(self._boundary_note) == last:
+            if work.note(self._boundary_note) == last and not (score and boundary > self._passed(work)):
                 work.decisions.add(self._family.name, entries, [boundary] * len(entries))
                 work.set_note(self._boundary_note, str(boundary))
                 work.set_note(self._state_note, state)
