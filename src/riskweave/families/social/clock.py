@@ -57,9 +57,16 @@ class SocialClock:
         self._periods: dict[int, _Period] = {}
 
     def origins(self, events: pl.DataFrame) -> pl.Series:
-        """Follows parents by doubling, so a long chain costs few passes and a loop of parents ends."""
+        """Follows parents by doubling, so a long chain costs few passes and a loop of parents ends.
+
+        A thread whose first post is missing begins with the first answer to it.
+        """
+        own, parent = np.arange(len(events)), pl.col("parent")
+        eldest = events.select(parent, at=pl.Series(own)).select(
+            pl.when(parent.is_null()).then("at").otherwise(pl.col("at").min().over(parent))
+        )
         root = positions(events["parent"].to_numpy(), numbered(events["id"].to_numpy()))
-        root = np.where((root >= 0) & (root < np.arange(len(root))), root, np.arange(len(root)))
+        root = np.where((root >= 0) & (root < own), root, eldest.to_series().to_numpy())
         while not np.array_equal(root, root[root]):
             root = root[root]
         return events["time"].gather(root)
