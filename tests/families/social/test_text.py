@@ -113,8 +113,9 @@ def test_evidence_names_the_word_as_written(text, cue, word):
 def test_word_shares_add_up_to_the_score(text):
     weights = np.random.default_rng(0).normal(size=64)
     grams = ngrams([text], 64)
-    for values in (None, np.sqrt(grams.counts)):
-        score = (grams.counts if values is None else values) @ weights[grams.indices]
+    order = np.argsort(grams.indices)
+    for values in (None, np.sqrt(grams.counts[order])):
+        score = (grams.counts[order] if values is None else values) @ weights[grams.indices[order]]
         assert sum(span.share for span in word_spans(text, weights, values)) == pytest.approx(score, abs=1e-4)
 
 

@@ -1,15 +1,17 @@
 """The words, actions, accounts and ties behind a score."""
 
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
 from riskweave.families.social.config import VIEWS
 from riskweave.families.social.features.pool import ACTION_KINDS
 from riskweave.families.social.features.wording import Grams, Wording, scaled
-from riskweave.families.social.ngrams import word_spans
+from riskweave.families.social.ngrams import WordSpan, word_spans
 
 _WORDS, _ACTIONS, _EXCERPT = 6, 4, 160
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -33,35 +35,48 @@ EVIDENCE_TYPE = pl.Struct(
 )
 
 
-def evidence_of(grams: Grams, wording: Wording, scores: np.ndarray, at: int) -> dict[str, Any]:
-    """An account's or group's words are those of its riskiest latest post."""
-    around = grams.around
-    post = around.posts[at, 0]
-    if VIEWS[around.view].periodic:
-        post = grams.nearby[at, np.argmax(np.nan_to_num(scores[grams.nearby[at]], nan=-np.inf))]
-    return {
-        "words": _words(grams, wording, post),
-        "actions": _actions(grams, scores, at),
-        "accounts": [{"account": name, "strength": strength} for name, strength in around.about[at].members],
-        "ties": [dict(zip(("first", "second", "kind", "weight"), tie, strict=True)) for tie in around.about[at].ties],
-    }
+class Evidence:
+    """That of each subject of a batch, by its position. `scores` are the pool's, from `Wording.of_posts`."""
 
+    def __init__(self, grams: Grams, wording: Wording, scores: np.ndarray) -> None:
+        self._grams, self._wording, self._scores = grams, wording, scores
+        self._spans: dict[str, list[WordSpan]] = {}
 
-def _words(grams: Grams, wording: Wording, post: int) -> list[dict[str, Any]]:
-    """Those that raise the linear model's logit most."""
-    pool = grams.around.pool
-    spans = word_spans(pool["text"][post], wording.weights[0], scaled(grams.counts[[post]], wording.rarity[0]).data)
-    return [
-        {
-            "post": pool["id"][post],
-            "word": span.word,
-            "start": span.start,
-            "end": span.end,
-            "contribution": round(span.share, 4),
+    def __call__(self, at: int) -> dict[str, Any]:
+        """An account's or group's words are those of its riskiest latest post."""
+        grams, around, about = self._grams, self._grams.around, self._grams.around.about[at]
+        post = around.posts[at, 0]
+        if VIEWS[around.view].periodic:
+            post = grams.nearby[at, np.argmax(np.nan_to_num(self._scores[grams.nearby[at]], nan=-np.inf))]
+        return {
+            "words": self._words(post) if post >= 0 else [],
+            "actions": _actions(grams, self._scores, at),
+            "accounts": [{"account": name, "strength": strength} for name, strength in about.members],
+            "ties": [dict(zip(("first", "second", "kind", "weight"), tie, strict=True)) for tie in about.ties],
         }
-        for span in sorted(spans, key=lambda span: -span.share)[:_WORDS]
-        if span.share > 0
-    ]
+
+    @cached_property
+    def _values(self) -> sparse.csr_array:
+        return scaled(self._grams.counts, self._wording.rarity[0]).sorted_indices()
+
+    def _words(self, post: int) -> list[dict[str, Any]]:
+        """Those that raise the linear model's logit most."""
+        pool = self._grams.around.pool
+        if (text := pool["text"][post]) not in self._spans:
+            values = self._values.data[slice(*self._values.indptr[post : post + 2])]
+            spans = word_spans(text, self._wording.weights[0], values)
+            self._spans[text] = sorted(spans, key=lambda span: -span.share)[:_WORDS]
+        return [
+            {
+                "post": pool["id"][post],
+                "word": span.word,
+                "start": span.start,
+                "end": span.end,
+                "contribution": round(span.share, 4),
+            }
+            for span in self._spans[text]
+            if span.share > 0
+        ]
 
 
 def _actions(grams: Grams, scores: np.ndarray, at: int) -> list[dict[str, Any]]:

@@ -47,20 +47,22 @@ def ngrams(texts: list[str], buckets: int) -> Grams:
 def word_spans(text: str, weights: np.ndarray, values: np.ndarray | None = None) -> list[WordSpan]:
     """Split the score `values @ weights[indices]` among a text's words, or for Chinese its short phrases.
 
-    `weights` has one entry a bucket. `values` is the text's row of `ngrams` as the model scales it, by default the
-    counts. A bucket's part goes equally to its occurrences, and theirs to their characters, so the shares add up.
+    `weights` has one entry a bucket. `values` is the text's row of `ngrams` as the model scales it, sorted by
+    bucket; by default the counts. A bucket's part goes equally to its occurrences, and theirs to their characters,
+    so the shares add up.
     """
     padded = _padded(text)
     words = list(_WORD.finditer(text[:MAX_CHARACTERS]))
     if not padded or not words:
         return []
     grams = ngrams([text], len(weights))
-    parts = weights[grams.indices] * (1.0 if values is None else values / grams.counts)
+    order = np.argsort(grams.indices)
+    buckets = grams.indices[order]
+    parts = weights[buckets] * (1.0 if values is None else values / grams.counts[order])
     points = code_points(padded)
     found = np.empty((_WIDEST * len(points), 3), np.int64)
     bucket, start, end = found[: _occurrences(points, len(weights), found)].T
-    order = np.argsort(grams.indices)
-    part = parts[order[np.searchsorted(grams.indices, bucket, sorter=order)]]
+    part = parts[np.searchsorted(buckets, bucket)]
 
     inked = points != ord(" ")
     ink = np.concatenate([[0], np.cumsum(inked)])

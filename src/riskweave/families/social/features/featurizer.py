@@ -8,7 +8,7 @@ import numpy as np
 from riskweave.families.base import Pin, Runtime
 from riskweave.families.social.clock import SocialClock
 from riskweave.families.social.config import LEVELS, SocialConfig
-from riskweave.families.social.evidence import evidence_of
+from riskweave.families.social.evidence import Evidence
 from riskweave.families.social.explain import SIGNALS
 from riskweave.families.social.features.context import Context
 from riskweave.families.social.features.embedding import TRANSFORMER, Embedder
@@ -69,7 +69,7 @@ class SocialFeaturizer:
         Context(sheet, around, self._wait_us).add_all(history, self._authors, self._keys)
         return sheet
 
-    def _sheet(self, view: str, subjects: Rows, history: History) -> tuple[Sheet, partial | None]:
+    def _sheet(self, view: str, subjects: Rows, history: History) -> tuple[Sheet, Evidence | None]:
         around = self.around(view, subjects, history)
         sheet = self.context(around, history)
         if self._runtime is None:
@@ -83,7 +83,7 @@ class SocialFeaturizer:
             rows = slice(start, start + _ENCODED_AT_ONCE)
             tokens[rows] = self._runtime.run(ENCODER, graphs.batch(rows))[0]
         add_tokens(sheet, tokens)
-        return sheet, partial(evidence_of, grams, self._wording, scores)
+        return sheet, Evidence(grams, self._wording, scores)
 
 
 def _transform(runtime: Runtime, ids: np.ndarray, mask: np.ndarray) -> np.ndarray:
