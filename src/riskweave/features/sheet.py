@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Signal(BaseModel):
-    """Features that tell one thing about an event."""
+    """Features that tell one thing about an event. Where its sentence is empty, it is not given as a reason."""
 
     model_config = ConfigDict(frozen=True)
 

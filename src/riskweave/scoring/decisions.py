@@ -55,7 +55,9 @@ def decide(model: Model, name: str, subjects: Rows, inputs: Inputs, *, live: boo
     if scale.block is not None:
         actions, flagged_from = np.where(scores >= scale.block, "block", actions), min(scale.review, scale.block)
     thorough = scores >= min(_THOROUGH_FROM, flagged_from / 2)
-    contributions = model.contributions(name, inputs.values, logits, thorough)
+    sentences = np.array([(bool(signal.absent), bool(signal.sentence)) for signal in model.layout.signals]).T
+    worded = np.where(np.isnan(inputs.shown), *sentences)
+    contributions = np.where(worded, model.contributions(name, inputs.values, logits, thorough, worded), np.nan)
     risky = (logits.raw > logits.baseline) | (scores >= flagged_from)
     family, version, times = model.family.name, model.version, _iso(subjects["time"])
     decisions = [

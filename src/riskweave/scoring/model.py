@@ -59,16 +59,19 @@ class Model:
     def scores(self, view: str, raw: np.ndarray) -> np.ndarray:
         return self.manifest.scales[view].calibration.probability(raw)
 
-    def contributions(self, view: str, values: np.ndarray, logits: Logits, thorough: np.ndarray) -> np.ndarray:
+    def contributions(
+        self, view: str, values: np.ndarray, logits: Logits, thorough: np.ndarray, worded: np.ndarray | bool = True
+    ) -> np.ndarray:
         """(rows, signals), in calibrated logits.
 
         The network's part is the mean of what a signal adds to a typical event and what the event loses
         without it. In `thorough` rows every signal is tried, and the contributions add up to the score's
-        distance from the baseline. In the others only the other members' strongest are tried; the rest are NaN.
+        distance from the baseline. In the others only the other members' strongest `worded` signals are tried;
+        the rest are NaN.
         """
         distance = logits.raw - logits.baseline
         tried = np.repeat(thorough[:, None], len(self.layout.signals), axis=1)
-        leaning = np.sign(distance)[:, None] * sum(logits.shares.values())
+        leaning = np.where(worded, np.sign(distance)[:, None] * sum(logits.shares.values()), -np.inf)
         np.put_along_axis(tried, np.argsort(-leaning, axis=1, kind="stable")[:, :_QUIET_CANDIDATES], True, axis=1)
         network = np.zeros(tried.shape)
         gap = logits.members["network"] - self._baselines["network"]

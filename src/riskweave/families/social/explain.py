@@ -1,12 +1,13 @@
 """The signals of a social model, and the sentence that a reason gives for each.
 
 A signal's modality is the level of the network that reads it. The network reads no n-gram score.
+Which view a decision is of, and a signal that its view lacks, say nothing about the subject, and have no sentence.
 """
 
 from riskweave.features.sheet import Signal
 
 _SENTENCES = {
-    "all": {"view": "This is {value}."},
+    "all": {"view": ""},
     "post": {
         "kind": "It is a {value}.",
         "round_time": "It was posted {value:,.0f} seconds from a full hour; {usual:,.0f} is typical.",
@@ -35,18 +36,15 @@ _SENTENCES = {
         "peer_wording": "The wording of tied accounts' posts scores {value:+.1f}; {usual:+.1f} is typical.",
     },
 }
-_WORDS = {
-    "view": ("a post's final score", "a post's first score", "an account", "a group"),
-    "kind": ("post", "reply", "repost"),
-}
-_ABSENT = {"peer_wording": "No other account is tied to it.", "replies": "No replies are counted at this stage."}
+_WORDS = {"kind": ("post", "reply", "repost")}
+_ABSENT = {"peer_wording": "No other account is tied to it."}
 
 SIGNALS = {
     name: Signal(
         name=name,
         modality=modality,
         sentence=sentence,
-        absent=_ABSENT.get(name, f"The signal {name} does not apply at this level."),
+        absent=_ABSENT.get(name, ""),
         words=_WORDS.get(name, ()),
     )
     for modality, sentences in _SENTENCES.items()
