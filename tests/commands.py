@@ -22,7 +22,7 @@ def without_torch(folder):
         "find = PathFinder.find_spec\n"
         "PathFinder.find_spec = staticmethod(lambda name, *rest: None if name == 'torch' else find(name, *rest))\n"
     )
-    variables = {"PYTHONPATH": str(folder)}
+    variables = {"PYTHONPATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))}
     probe = subprocess.run([sys.executable, "-c", "import torch"], env=os.environ | variables, capture_output=True)
     assert b"No module named 'torch'" in probe.stderr
     return variables

@@ -46,9 +46,9 @@ def written(dataset, folder, format="parquet"):
     return folder
 
 
-def run_steps(platform, data, config=None, *, preset="tiny", until="register"):
+def run_steps(platform, data, config=None, *, family="payments", preset="tiny", until="register"):
     """The outcome; or, when stopped early, the job's fingerprint."""
-    request = RunRequest(family="payments", data=str(data), preset=preset, settings=config or {})
+    request = RunRequest(family=family, data=str(data), preset=preset, settings=config or {})
     argument = request.model_dump_json()
     with contextlib.redirect_stdout(io.StringIO()) as printed:
         for name in STEPS[: STEPS.index(until) + 1]:

@@ -6,6 +6,8 @@ from collections import defaultdict
 import httpx
 import polars as pl
 
+SCORED = ("transactions", "sessions", "posts")
+
 
 def json_rows(frame):
     rows = frame.with_columns(pl.col(pl.Datetime("us", "UTC")).dt.to_string("iso:strict")).to_dicts()
@@ -20,9 +22,9 @@ def timeline(dataset, since, until):
         for row, typed in zip(json_rows(frame), frame.to_dicts(), strict=True):
             if table == "sessions" and typed["start"] and typed["start"] < until and typed["time"] >= since:
                 steps.append((typed["start"], "events", table, row))
-            time = typed["known_at" if table == "labels" else "time"]
+            time = typed["known_at" if table in ("labels", "groups") else "time"]
             if time is not None and since <= time < until:
-                steps.append((time, "predict" if table in ("transactions", "sessions") else "events", table, row))
+                steps.append((time, "predict" if table in SCORED else "events", table, row))
     steps.sort(key=lambda step: (step[0], step[1]))
     return [step[1:] for step in steps]
 
@@ -57,9 +59,13 @@ def payment(id, time="2025-04-01T10:00:00Z", account="a1", amount=20.0, **others
     return {"id": id, "time": time, "account": account, "amount": amount, **others}
 
 
-def ask(service, explain=False, **tables):
+def post(id, time="2025-04-01T10:00:00Z", author="a1", text="good morning", **others):
+    return {"id": id, "time": time, "author": author, "text": text, **others}
+
+
+def ask(service, explain=False, family="payments", **tables):
     """One request to a service in this process: its decisions, or its error raised."""
-    [answer] = service.decide([service.parse("payments", [tables], explain=explain)])
+    [answer] = service.decide([service.parse(family, [tables], explain=explain)])
     if isinstance(answer, Exception):
         raise answer
     return answer[0]
