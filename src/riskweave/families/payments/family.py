@@ -24,7 +24,7 @@ class Payments:
     levels: Mapping[str, str] = LEVELS
     views: Mapping[str, View] = {level: View(level) for level in LEVELS}
     evidence_type: pl.DataType | None = None
-    demo_settings: Mapping[str, Any] = {}
+    demo_settings: Mapping[str, Any] = {"habit_training": {"epochs": 3}, "habits": {"folds": 2}}  # to be quick
     tables: Sequence[str] = ("transactions", "sessions", "touches", "motion")
     config_type: type[RunConfig] = PaymentsConfig
     schema_type: type[BaseModel] = Schema
