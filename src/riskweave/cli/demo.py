@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 import urllib.request
 from datetime import datetime, timedelta
 from typing import Any
@@ -11,6 +12,7 @@ import polars as pl
 from riskweave.api import Riskweave
 from riskweave.cli import printing
 from riskweave.families import family_named, family_names
+from riskweave.scoring.decisions import Decision
 from riskweave.serving.server import running
 from riskweave.tables.dataset import Dataset
 
@@ -34,14 +36,18 @@ def run_demo(only: str | None) -> None:
         with printing.progress() as listener:
             outcome = platform.run(family.name, data, config=family.demo_settings, listener=listener)
         printing.outcome(outcome)
-        _show(_replay(platform, family.name, dataset, start), dataset)
+        answers, later = _replay(platform, family.name, dataset, start)
+        _show(answers, dataset)
+        _show_later(later)
     print(
         f"\nThese figures are from simulated data. To serve the demo yourself:\n  RISKWEAVE_HOME={home} riskweave serve"
     )
 
 
-def _replay(platform: Riskweave, family: str, dataset: Dataset, start: datetime) -> list[dict[str, Any]]:
-    """Send the events to a real endpoint, hour by hour, and the labels as they become known."""
+def _replay(
+    platform: Riskweave, family: str, dataset: Dataset, start: datetime
+) -> tuple[list[Decision], list[Decision]]:
+    """Send the events and labels to a real endpoint, hour by hour. Returns its answers, and what it decided later."""
     decisions = []
     service = platform.service()
     with running(service, platform.settings) as urls:
@@ -51,8 +57,11 @@ def _replay(platform: Riskweave, family: str, dataset: Dataset, start: datetime)
             instance = {table: _rows(dataset[table], period) for table in (*family_named(family).tables, "labels")}
             answer = _post(f"{urls.http}/v1/models/{family}:predict", {"instances": [instance]})
             decisions += answer["predictions"][0]
+    service.refresh()
+    answered = {one["decision_id"] for one in decisions}
+    later = [one for one in service.feed(0, sys.maxsize)[0] if one["decision_id"] not in answered]
     service.close()
-    return decisions
+    return decisions, later
 
 
 def _rows(frame: pl.DataFrame, period: tuple[datetime, datetime]) -> list[dict[str, Any]]:
@@ -77,6 +86,21 @@ def _show(decisions: list[dict[str, Any]], dataset: Dataset) -> None:
     for one in flagged:
         by_pattern.setdefault(truth.get((one["level"], one["id"]), [0, "not labelled"])[1], one)
     for pattern, one in list(by_pattern.items())[:_SHOWN]:
-        print(f"\n  {one['level']} {one['id']}: {one['decision']}, score {one['score']:.3f} ({pattern})")
-        for reason in one["reasons"]:
-            print(f"    {reason['contribution']:+.1f}  {reason['text']}")
+        _print(one, pattern)
+
+
+def _show_later(decisions: list[Decision]) -> None:
+    riskiest = {one["level"]: one for one in sorted(decisions, key=lambda one: one["score"])}
+    if riskiest:
+        print(f"\n{len(decisions):,} more decisions came later, in the feed. The riskiest of each level:")
+    for one in riskiest.values():
+        _print(one, f"as of {one['as_of']}")
+
+
+def _print(decision: Decision, remark: str) -> None:
+    print(f"\n  {decision['level']} {decision['id']}: {decision['decision']}, score {decision['score']:.3f} ({remark})")
+    for reason in decision["reasons"]:
+        print(f"    {reason['contribution']:+.1f}  {reason['text']}")
+    for name, field in (("words", "word"), ("accounts", "account")):
+        if found := decision.get("evidence", {}).get(name):
+            print(f"    {name}: {', '.join(one[field] for one in found[:_SHOWN])}")
