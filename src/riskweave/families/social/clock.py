@@ -1,7 +1,7 @@
 """When posts get their final score, and which accounts and groups are scored at a boundary."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 import numpy as np
@@ -122,8 +122,8 @@ def _of_account(name: str, memberships: list[tuple[float, About]]) -> About:
         return About([(name, 0.0)])
     strength, group = max(memberships, key=lambda membership: membership[0] * membership[1].mean_weight)
     peers = [member for member in group.members[:_PEERS_LISTED] if member[0] != name]
-    own = {"members": [(name, strength), *peers], "ties": [tie for tie in group.ties if name in tie[:2]]}
-    return About(**vars(group) | own | {"groups": len(memberships)})
+    ties = [tie for tie in group.ties if name in tie[:2]]
+    return replace(group, members=[(name, strength), *peers], ties=ties, groups=len(memberships))
 
 
 def _given(history: History, boundary: int, active: set[str]) -> dict[str, set[str]]:
@@ -145,10 +145,10 @@ def _of_given(members: set[str], memberships: dict[str, list[tuple[float, About]
     closest, strengths = max(shared.values(), key=lambda pair: len(pair[1]), default=(About(), {}))
     if len(strengths) < 2:
         closest, strengths = About(), {}
-    own = {
-        "members": sorted(((name, strengths.get(name, 0.0)) for name in members), key=lambda one: (-one[1], one[0])),
-        "ties": [tie for tie in closest.ties if members.issuperset(tie[:2])],
-        "size": len(members),
-        "density": closest.density * (len(strengths) / len(members)) ** 2,
-    }
-    return About(**vars(closest) | own)
+    return replace(
+        closest,
+        members=sorted(((name, strengths.get(name, 0.0)) for name in members), key=lambda one: (-one[1], one[0])),
+        ties=[tie for tie in closest.ties if members.issuperset(tie[:2])],
+        size=len(members),
+        density=closest.density * (len(strengths) / len(members)) ** 2,
+    )
