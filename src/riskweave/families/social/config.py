@@ -35,7 +35,7 @@ class Wording(Section):
     buckets: int = Field(1 << 18, gt=0, le=1 << 24)
     neighbours: int = Field(8, gt=0, description="the author's posts read on each side of one")
     replies: int = Field(50, gt=0)
-    strength: float = Field(5.0, gt=0, description="C of the logistic regression")
+    strength: float = Field(20.0, gt=0, description="C of the logistic regression")
     noise: float = Field(0.3, ge=0, le=1, description="the share of words disguised in a copy of each training post")
     folds: int = Field(5, ge=2)
     refit: bool = Field(True, description="once it is evaluated, on the validation and gate periods too")

@@ -16,10 +16,10 @@ from riskweave.features.dataset_history import DatasetHistory
 from riskweave.features.linear import Linear, standardised
 from riskweave.features.sheet import Layout
 from riskweave.tables.dataset import Dataset
-from riskweave.tables.rows import Rows
+from riskweave.tables.rows import Rows, numbered, positions
 
-_CHANNEL_WEIGHTS = (1.0, 0.7, 0.7)
-_CONTEXT_WEIGHT = 0.07  # sets how much more tightly context features are regularised than n-grams
+_CHANNEL_WEIGHTS = (1.0, 0.5, 0.7)
+_CONTEXT_WEIGHT = 0.05  # sets how much more tightly context features are regularised than n-grams
 # Timing and copies carry over to accounts that training never saw; how much an account posts only names it.
 _EMPHASIS = {
     "round_time": 2.5,
@@ -67,7 +67,7 @@ class LinearLearning:
                 around = featurizer.around(view, subjects, source)
                 channels.append(Grams(around, config.wording.buckets).channels(slice(None)))
                 context.append(featurizer.context(around, source).inputs().values)
-                rows.append(np.stack([subjects["time"], subjects["@label"], np.full(len(subjects), share * weight)]))
+                rows.append(np.stack([subjects["time"], subjects["@label"], share * weight * _voices(subjects)]))
         self._times, self._labels, self._weights = np.hstack(rows)
         self._rarity = np.stack([_rarity(counts) for counts in channels[0]])
         self._kept = [np.flatnonzero(rarity) for rarity in self._rarity]
@@ -101,7 +101,7 @@ class LinearLearning:
         found, bias = np.zeros(self._design.shape[1]), np.zeros(1)
         if len(np.unique(self._labels[rows])) > 1:
             solver = LogisticRegression(
-                C=self._config.wording.strength, solver="liblinear", dual=True, tol=0.03, random_state=0
+                C=self._config.wording.strength, solver="liblinear", dual=True, tol=0.03, max_iter=1000, random_state=0
             )
             solver.fit(self._design[rows], self._labels[rows], self._weights[rows])
             found, bias = solver.coef_[0], solver.intercept_
@@ -112,6 +112,13 @@ class LinearLearning:
         return LinearFit(
             Wording(self._rarity, weights), Linear(self._emphasis * context, self._centre, self._spread, bias)
         )
+
+
+def _voices(posts: Rows) -> np.ndarray:
+    """Weights with a mean of 1 that keep one prolific account, a bot with its templates, from teaching everything."""
+    cell = positions(posts["author"], numbered(posts["author"])) * 2 + (posts["@label"] == 1)
+    weights = np.bincount(cell)[cell] ** -0.7
+    return weights / max(weights.sum(), 1e-12) * len(weights)
 
 
 def _rarity(counts: sparse.csr_array) -> np.ndarray:
