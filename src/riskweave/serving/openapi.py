@@ -79,6 +79,7 @@ def _answers() -> dict[str, Schema]:
         "signals": numbers,
         "members": numbers,
         "baseline": _NUMBER,
+        **dict.fromkeys(("words", "actions", "accounts", "ties"), _list({"type": "object"})),
     }
     decision = _object(
         {
@@ -96,7 +97,7 @@ def _answers() -> dict[str, Schema]:
         {
             "start": _TIME,
             "end": _TIME,
-            "evidence": _object(evidence),
+            "evidence": _object({}, evidence),
             "rationale": _object({"text": _TEXT, "source": _choice("llm", "reasons")}),
         },
     )

@@ -78,6 +78,19 @@ def test_the_feed_gives_the_final_scores_of_score_at_every_level(bare_social, ta
     )
 
 
+def test_decisions_with_evidence_fit_the_published_schema(social, pause):
+    with contextlib.closing(social.service()) as service, running(service, social.settings) as urls:
+        send(service, post("p1"))
+        pause()
+        service.refresh()
+        schema, decisions = httpx.get(f"{urls.http}/openapi.json", trust_env=False).json(), feed_of(urls.http)
+
+    evidence = schema["components"]["schemas"]["Decision"]["properties"]["evidence"]
+    assert {one["level"] for one in decisions} == {"post", "user", "group"}
+    for one in decisions:
+        assert set(evidence.get("required", ())) <= set(one["evidence"]) <= set(evidence["properties"])
+
+
 def test_a_post_is_answered_at_once_and_gets_its_final_when_its_hour_has_passed(bare_social, serving):
     service = serving(bare_social)
     [first] = send(service, post("p1"))
