@@ -6,6 +6,7 @@ from servers import ROOT
 from riskweave.errors import InvalidInput
 from riskweave.families.config import read_settings, validated
 from riskweave.families.payments.config import PRESETS, PaymentsConfig
+from riskweave.families.social.config import SocialConfig
 
 
 def test_assignments_override_the_file_which_overrides_the_preset(tmp_path):
@@ -45,11 +46,12 @@ def test_a_bad_file_is_named(content, tmp_path):
         read_settings(tmp_path / "run.yaml")
 
 
-def test_every_key_is_documented():
-    page = (ROOT / "docs" / "lifecycle.md").read_text()
+@pytest.mark.parametrize(("kind", "family"), [(PaymentsConfig, "payments"), (SocialConfig, "social")])
+def test_every_key_is_documented(kind, family):
+    page = "".join((ROOT / "docs" / f"{name}.md").read_text() for name in ("lifecycle", family))
     keys = [
-        f"{name}.{key}" if key else name
-        for name, value in PaymentsConfig().model_dump(exclude={"habit_training"}).items()
+        f"{name}.{key}" if key and name != "discovery" else key or name
+        for name, value in kind().model_dump(exclude={"habit_training"}).items()
         for key in (value if value and isinstance(value, dict) else [None])
     ]
     assert [key for key in keys if f"`{key}`" not in page] == []
