@@ -31,12 +31,16 @@ tools:
 	infra/install-test-servers
 
 bench: $(READY)
-	@test -d "$(DATA)/card-transactions" -a -d "$(DATA)/pin-sessions" || \
-		{ echo "Run make bench DATA=folder, where the folder holds card-transactions and pin-sessions."; exit 2; }
+	@for set in card-transactions pin-sessions telegram-pumps weibo-rumours; do test -d "$(DATA)/$$set" || \
+		{ echo "Run make bench DATA=folder, where the folder holds $$set."; exit 2; }; done
 	home=$$(mktemp -d) && trap 'rm -rf "$$home"' EXIT && \
 	$(BIN)/python benchmarks/payments_quality.py "$(DATA)/card-transactions" "$(DATA)/pin-sessions" --keep "$$home" && \
 	$(BIN)/python benchmarks/payments_serving.py "$(DATA)/card-transactions" --home "$$home" && \
 	$(BIN)/python benchmarks/payments_score.py "$(DATA)/card-transactions" --home "$$home"
+	$(BIN)/python benchmarks/social_quality.py "$(DATA)/telegram-pumps" "$(DATA)/weibo-rumours"
+	$(BIN)/python benchmarks/social_tables.py "$(DATA)/telegram-pumps" "$(DATA)/weibo-rumours"
+	$(UV) pip install --quiet --python .venv --target .tools/peers coordination-network-toolkit==1.5.2
+	PYTHONPATH=.tools/peers $(BIN)/python benchmarks/social_groups.py "$(DATA)/telegram-pumps"
 
 lock: $(UV)
 	$(UV) pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate \

@@ -55,3 +55,10 @@ def test_every_key_is_documented(kind, family):
         for key in (value if value and isinstance(value, dict) else [None])
     ]
     assert [key for key in keys if f"`{key}`" not in page] == []
+
+
+def test_social_refuses_columns_that_it_would_not_read():
+    with pytest.raises(InvalidInput, match="standard columns only"):
+        validated(SocialConfig, {"tables": {"posts": {"features": {"likes": "number"}}}})
+    shared = {"tables": {"transactions": {"entities": ["card"]}}}
+    assert validated(SocialConfig, shared).table("transactions").entities == ["card"]

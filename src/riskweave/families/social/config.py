@@ -96,6 +96,12 @@ class SocialConfig(RunConfig):
     training: Schedule = Schedule(epochs=10, steps=80, batch_size=64, patience=5)
     trees: Trees = Trees(rounds=300, leaves=8, learning_rate=0.04, min_leaf=20, l2=5, column_share=0.3, extra=True)
 
+    @model_validator(mode="after")
+    def _standard_columns_only(self) -> Self:
+        if self.feast or any(self.table(name).listed for name in ("posts", "interactions", "groups")):
+            raise ValueError("social reads the standard columns only. Remove `features`, `entities` and `feast`")
+        return self
+
 
 class Schema(BaseModel):
     """A social model reads the same columns whatever its data holds."""

@@ -27,7 +27,7 @@ class Social:
     levels: Mapping[str, str] = {"post": "posts"}
     views: Mapping[str, View] = VIEWS
     evidence_type: pl.DataType | None = EVIDENCE_TYPE
-    demo_settings: Mapping[str, Any] = {"text": {"encoder": None}}  # the demo downloads nothing
+    demo_settings: Mapping[str, Any] = {"text": {"encoder": None}, "thresholds": {"budget": 0.05}}  # no download
     tables: Sequence[str] = ("posts", "interactions", "groups")
     config_type: type[RunConfig] = SocialConfig
     schema_type: type[BaseModel] = Schema
