@@ -16,7 +16,7 @@ from riskweave.scoring.decisions import Decision
 from riskweave.serving.server import running
 from riskweave.tables.dataset import Dataset
 
-_SCALE = 0.4
+_SCALE = 0.3
 _LIVE_DAYS = 7
 _SHOWN = 3
 
@@ -59,7 +59,9 @@ def _replay(
             decisions += answer["predictions"][0]
     service.refresh()
     answered = {one["decision_id"] for one in decisions}
-    later = [one for one in service.feed(0, sys.maxsize)[0] if one["decision_id"] not in answered]
+    levels = {view.level for view in family_named(family).views.values()}
+    logged = service.feed(0, sys.maxsize)[0]
+    later = [one for one in logged if one["level"] in levels and one["decision_id"] not in answered]
     service.close()
     return decisions, later
 
