@@ -171,7 +171,7 @@ def test_feast_apply_registers_the_champions_views(cards, tmp_path):
 
 
 def test_the_demo_trains_serves_and_explains_in_a_home_of_its_own(cards, typed, monkeypatch):
-    def train_briefly(platform, family, data, listener):
+    def train_briefly(platform, family, data, config, listener):
         return run_steps(platform, data, {"thresholds": {"budget": 0.2}})
 
     monkeypatch.setattr("riskweave.cli.demo._SCALE", 0.05)
