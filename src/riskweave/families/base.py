@@ -136,7 +136,7 @@ class Family(Protocol):
     def borrowed_labels(
         self, dataset: Dataset, level: str, subjects: pl.DataFrame, targets: Mapping[str, pl.DataFrame]
     ) -> pl.Series:
-        """A label or null for each subject, from the (id, label) targets of the other levels."""
+        """A label or null for each subject, from the (id, label) targets. A level of one class has none."""
 
     def learn(self, course: Course) -> Learned:
         """Train the networks, and export them."""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import cache
 
 from prometheus_client import REGISTRY, CollectorRegistry, Counter, Gauge, Histogram, generate_latest
+from prometheus_client.core import GaugeMetricFamily
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 _SIZES = tuple(2**power for power in range(12))
@@ -33,7 +34,7 @@ class Metrics:
         self._decisions = cache(
             counter("decisions", "Decisions answered, retries too.", "family", "level", "decision").labels
         )
-        self._serving = gauge("model_info", "The version that is serving.", "family", "version")
+        self._registry.register(self)
         self.queue_requests = gauge("queue_requests", "Requests that wait for a batch.")
         self.queue_rows = gauge("queue_rows", "Rows that wait for a batch.")
         self.refresh_failures = counter("refresh_failures", "Failed refreshes.", "of")
@@ -50,9 +51,14 @@ class Metrics:
         for (level, decision), count in counts.items():
             self._decisions(family, level, decision).inc(count)
 
+    def collect(self) -> Iterable[GaugeMetricFamily]:
+        serving = GaugeMetricFamily(
+            "riskweave_model_info", "The version that is serving.", labels=["family", "version"]
+        )
+        for labels in self._versions().items():
+            serving.add_metric(labels, 1)
+        return [serving]
+
     def render(self) -> bytes:
         """These, then the process's own and whatever other packages registered."""
-        self._serving.clear()
-        for family, version in self._versions().items():
-            self._serving.labels(family, version).set(1)
         return generate_latest(self._registry) + generate_latest(REGISTRY)

@@ -51,7 +51,8 @@ def label_events(dataset: Dataset, family: Family, config: RunConfig) -> Labelle
             found = matured.join(found, on="id", how="left").fill_null(0)
         elif level in family.levels:
             found = found.join(events[level], on="id", how="semi")
-        targets[level] = found
+        # Known offenders alone say nothing of how common they are, and would push the whole level's scores up.
+        targets[level] = found if found["label"].n_unique() > 1 else found.clear()
     for name, frame in events.items():
         level = family.views[name].level
         own = frame.select("id").join(targets[level], on="id", how="left", maintain_order="left")["label"]

@@ -10,7 +10,7 @@ from riskweave.training.evaluation import Curve, Evaluation, Metrics
 from riskweave.training.gate import LevelVerdict
 
 _SPLITS = ("test", "gate", "validation")
-_MEMBERS = ("network", "trees", "blend")
+_MEMBERS = ("network", "trees", "linear", "blend")
 _SIGNALS_SHOWN = 20
 _LEFT, _RIGHT, _TOP, _BOTTOM = 52, 306, 10, 200  # the plot area, in the template's 324 by 240 view box
 

@@ -46,7 +46,7 @@ class Payments:
         self, dataset: Dataset, level: str, subjects: pl.DataFrame, targets: Mapping[str, pl.DataFrame]
     ) -> pl.Series:
         """A session is as bad as its worst payment, and a payment as bad as its session."""
-        if targets[level]["label"].n_unique() > 1:
+        if len(targets[level]):
             return pl.Series(dtype=pl.Float64).clear(len(subjects))
         if level == "transaction":
             key, lender = "session", targets["session"].rename({"id": "session"})

@@ -14,15 +14,32 @@ _SAME_GROUP = 0.5  # Jaccard similarity, from which a found group takes a given 
 def borrowed_labels(
     dataset: Dataset, level: str, subjects: pl.DataFrame, targets: Mapping[str, pl.DataFrame]
 ) -> pl.Series:
-    both_classes = targets[level]["label"].n_unique() > 1
     if level == "group":
         labels = _group_labels(dataset, subjects, targets["group"], _account_labels(dataset, targets))
         return pl.Series(labels, dtype=pl.Float64)
-    if both_classes:
+    if len(targets[level]):
         return pl.Series(dtype=pl.Float64).clear(len(subjects))
+    if level == "user" and len(targets["post"]):
+        return _worst_post_before(dataset, subjects, targets["post"])
     accounts = subjects.select(id="author" if level == "post" else "id")
-    lender = _account_labels(dataset, targets if level == "user" else {**targets, "post": targets["post"].clear()})
-    return accounts.join(lender, on="id", how="left", maintain_order="left")["label"]
+    return accounts.join(_account_labels(dataset, targets), on="id", how="left", maintain_order="left")["label"]
+
+
+def _worst_post_before(dataset: Dataset, subjects: pl.DataFrame, labels: pl.DataFrame) -> pl.Series:
+    """An account at a boundary is as bad as the worst labelled post of the period that ends there."""
+    boundaries = subjects.select(author="id", boundary="time")
+    posts = dataset["posts"].select("id", "time", "author").join(labels, on="id", maintain_order="left")
+    placed = posts.join_asof(
+        boundaries,
+        left_on="time",
+        right_on="boundary",
+        by="author",
+        strategy="forward",
+        allow_exact_matches=False,
+        check_sortedness=False,
+    )
+    worst = placed.group_by("author", "boundary").agg(pl.col("label").max())
+    return boundaries.join(worst, on=["author", "boundary"], how="left", maintain_order="left")["label"]
 
 
 def _account_labels(dataset: Dataset, targets: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
