@@ -84,7 +84,7 @@ def test_a_payment_sees_its_session_from_the_start_and_its_readings_up_to_its_ow
 
 def test_splits_are_by_time_and_the_test_period_is_the_last_fifth():
     labelled = label_events(card_payments(1000), PAYMENTS, PaymentsConfig())
-    periods = split_by_time(labelled, Splits())
+    periods = split_by_time(labelled, PAYMENTS, Splits())
     events = labelled.events["transaction"]
     ranks = [events.filter(periods.holds(split))["@rank"].to_list() for split in SPLITS]
     assert ranks == [list(range(*ends)) for ends in ((0, 600), (600, 700), (700, 800), (800, 1000))]

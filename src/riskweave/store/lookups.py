@@ -1,6 +1,7 @@
 """What features read from the store: an entity's events since its profile, around a moment, or within a period."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,17 @@ from riskweave.tables.rows import Rows, numbered, positions
 
 _MARKS = ("@arrival", "@touched", "@revised")
 _COMMITS_AT_ONCE = 50
+
+
+class _Source(NamedTuple):
+    """Where a column's keys are, in SQL: in the events `e` themselves, or in their links."""
+
+    holder: str
+    alias: str
+    key: str
+    scope: str = ""  # a condition on the holder
+    join: str = ""  # from the holder to `e`
+    joined: str = ""  # the conditions of both
 
 
 class Lookups:
@@ -49,10 +61,10 @@ class Lookups:
         Then their labels, and before those the position of each one's event.
         """
         database = self._database
-        source, key, joined = self._source(table, column)
+        source = self._source(table, column)
         found = database.run(
-            f"SELECT {_marked(table)}, wanted.key FROM {database.pairs} CROSS JOIN {source}{joined[0]}"
-            f" WHERE {key} = wanted.key AND {joined[2]}.touched > wanted.after{joined[1]}",
+            f"SELECT {_marked(table)}, wanted.key FROM {database.pairs} CROSS JOIN {source.holder}{source.join}"
+            f" WHERE {source.key} = wanted.key AND {source.alias}.touched > wanted.after{source.joined}",
             [json(dict(zip(keys, np.maximum(after, 0).tolist(), strict=True)))],
         ).fetchall()
         entity = positions(np.array([row[-1] for row in found], object), numbered(np.array(keys, object)))
@@ -76,14 +88,14 @@ class Lookups:
         self, table: str, column: Column, moments: Sequence[tuple[str, int, int]], before: int, after: int
     ) -> list[tuple]:
         """At least the nearest events on either side of each (key, time, until), each followed by its key."""
-        source, key, (join, condition, alias) = self._source(table, column)
-        time, own = f"{alias}.time", f"FROM {source} WHERE {key} = ?{self._scope(column)}"
+        source = self._source(table, column)
+        time, own = f"{source.alias}.time", f"FROM {source.holder} WHERE {source.key} = ?{source.scope}"
         oldest = f"(SELECT {time} {own} AND {time} < ? ORDER BY {time} DESC LIMIT 1 OFFSET {max(before - 1, 0)})"
         newest = (
             f"(SELECT {time} {own} AND {time} > ? AND {time} < ? ORDER BY {time} LIMIT 1 OFFSET {max(after - 1, 0)})"
         )
         statement = (
-            f"SELECT {columns_sql(table)} FROM {source}{join} WHERE {key} = ?{condition}"
+            f"SELECT {columns_sql(table)} FROM {source.holder}{source.join} WHERE {source.key} = ?{source.joined}"
             f" AND {time} BETWEEN coalesce({oldest}, 0) AND coalesce({newest}, ?)"
         )
         found: set[tuple] = set()
@@ -115,29 +127,25 @@ class Lookups:
 
     def touched(self, table: str, column: Column, least_events: int) -> dict[str, int]:
         """Every key with so many events, and the last arrival that concerns it."""
-        source, key, _ = self._source(table, column)
-        where = f"WHERE {key} IS NOT NULL{self._scope(column)} GROUP BY 1 HAVING count(*) >= {least_events}"
-        return dict(self._database.run(f"SELECT {key}, max(touched) FROM {source} {where}"))
+        holder, _, key, scope, *_ = self._source(table, column)
+        where = f"WHERE {key} IS NOT NULL{scope} GROUP BY 1 HAVING count(*) >= {least_events}"
+        return dict(self._database.run(f"SELECT {key}, max(touched) FROM {holder} {where}"))
 
     def latest_keys(self, table: str, column: Column, events: int) -> list[str]:
         """Those of the events that arrived last, newest first."""
-        source, key, _ = self._source(table, column)
-        statement = f"SELECT {key} FROM {source} WHERE TRUE{self._scope(column)} ORDER BY arrival DESC LIMIT {events}"
+        holder, _, key, scope, *_ = self._source(table, column)
+        statement = f"SELECT {key} FROM {holder} WHERE TRUE{scope} ORDER BY arrival DESC LIMIT {events}"
         return [key for (key,) in dict.fromkeys(self._database.run(statement)) if key is not None]
 
     def _each(self, tables: Sequence[str], statement: str, parameters: Sequence[int] = ()) -> list[int]:
         values = (self._database.run(statement.format(table), parameters).fetchone()[0] for table in tables)
         return [value for value in values if value is not None]
 
-    def _source(self, table: str, column: Column) -> tuple[str, str, tuple[str, str, str]]:
-        """The table that holds the key, the key, and how to get from there to the event `e`."""
+    def _source(self, table: str, column: Column) -> _Source:
         if isinstance(column, Derived):
-            return "links k", "k.key", (f" CROSS JOIN {table} e", f"{self._scope(column)} AND e.id = k.id", "k")
-        return f"{table} e", column_sql(self._database, table, column, "e."), ("", "", "e")
-
-    @staticmethod
-    def _scope(column: Column) -> str:
-        return f" AND k.definition = '{column.name}'" if isinstance(column, Derived) else ""
+            scope = f" AND k.definition = '{column.name}'"
+            return _Source("links k", "k", "k.key", scope, f" CROSS JOIN {table} e", f"{scope} AND e.id = k.id")
+        return _Source(f"{table} e", "e", column_sql(self._database, table, column, "e."))
 
 
 def _marked(table: str) -> str:
