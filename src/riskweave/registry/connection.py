@@ -9,6 +9,7 @@ import shutil
 import tempfile
 import threading
 import uuid
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -54,7 +55,7 @@ def _new_client(uri: str) -> "MlflowClient":
     return MlflowClient(tracking_uri=uri, registry_uri=uri)
 
 
-class _Connection:
+class _Connection(ABC):
     place: str  # for messages: it holds no password
 
     def __init__(self, settings: Settings) -> None:
@@ -62,8 +63,8 @@ class _Connection:
         self._client: MlflowClient | None = None
         self._opening = threading.Lock()
 
-    def _open(self) -> "MlflowClient":
-        raise NotImplementedError
+    @abstractmethod
+    def _open(self) -> "MlflowClient": ...
 
     @contextmanager
     def client(self) -> Iterator["MlflowClient"]:

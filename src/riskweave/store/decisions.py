@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from riskweave.store.database import Database, json
+from riskweave.store.notes import read_note, write_note
 
 
 class Logged(NamedTuple):
@@ -19,8 +20,7 @@ class DecisionLog:
         self._arrival = arrival
 
     def add(self, family: str, entries: Sequence[Logged], times: Sequence[int]) -> None:
-        last = self._database.run("SELECT value FROM notes WHERE name = 'position'").fetchone()
-        start = int(last[0]) + 1 if last else 1
+        start = int(read_note(self._database, "position") or 0) + 1
         rows = [
             (
                 *(position, decision["decision_id"], family, decision["level"], decision["id"], time),
@@ -30,10 +30,7 @@ class DecisionLog:
             for position, ((decision, inputs), time) in enumerate(zip(entries, times, strict=True), start)
         ]
         self._database.insert("decisions", 13, rows)
-        self._database.run(
-            "INSERT INTO notes VALUES ('position', ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
-            [str(start + len(rows) - 1)],
-        )
+        write_note(self._database, "position", str(start + len(rows) - 1))
 
     def find(self, decision_ids: Sequence[str]) -> dict[str, Logged]:
         if not decision_ids:

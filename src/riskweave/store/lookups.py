@@ -8,6 +8,7 @@ import numpy as np
 from riskweave.store.database import Database, json
 from riskweave.store.events import column_sql, columns_sql
 from riskweave.store.links import Column, Derived
+from riskweave.store.notes import read_note, write_note
 from riskweave.tables.rows import Rows, numbered, positions
 
 _MARKS = ("@arrival", "@touched", "@revised")
@@ -36,7 +37,7 @@ class Lookups:
         if not isinstance(column, Derived) or not self._writable:
             return
         run, note = self._database.run, f"links.{column.name}"
-        start = seen = int((run("SELECT value FROM notes WHERE name = ?", [note]).fetchone() or [0])[0])
+        start = seen = int(read_note(self._database, note) or 0)
         pending = f"SELECT DISTINCT arrival FROM {table} WHERE arrival > ? ORDER BY 1 LIMIT {_COMMITS_AT_ONCE}"
         while arrivals := run(pending, [seen]).fetchall():
             statement = f"SELECT {_marked(table)} FROM {table} e WHERE arrival > ? AND arrival <= ?"
@@ -48,10 +49,7 @@ class Lookups:
             )
             seen = arrivals[-1][0]
         if seen > start:
-            run(
-                "INSERT INTO notes VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
-                [note, str(seen)],
-            )
+            write_note(self._database, note, str(seen))
 
     def since(
         self, table: str, column: Column, level: str | None, keys: list[str], after: np.ndarray

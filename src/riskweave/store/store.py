@@ -18,6 +18,7 @@ from riskweave.store.events import EventLog, column_sql
 from riskweave.store.links import Column, Derived
 from riskweave.store.lookups import Lookups
 from riskweave.store.migrations import migrate
+from riskweave.store.notes import read_note, write_note
 from riskweave.tables.schema import TABLES
 
 # Served traffic; `history load`; the data that `run` trained on; simulated data from either of those.
@@ -39,12 +40,10 @@ class Transaction:
         self.decisions = DecisionLog(database, self.arrival)
 
     def note(self, name: str) -> str | None:
-        row = self._database.run("SELECT value FROM notes WHERE name = ?", [name]).fetchone()
-        return row[0] if row else None
+        return read_note(self._database, name)
 
     def set_note(self, name: str, value: str) -> None:
-        statement = "INSERT INTO notes VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
-        self._database.run(statement, [name, value])
+        write_note(self._database, name, value)
 
 
 class Store:
